@@ -2,8 +2,14 @@
 
 import json
 import random
+from collections import Counter
 
+import pytest
 from support import episode
+
+from simlayer.core.records import Step
+from simlayer.learn.measuring import Firing, Tally, stamp
+from simlayer.rules.spec import Evidence, RuleSpec
 
 
 def word(seed):
@@ -27,13 +33,18 @@ def test_a_miss_after_an_unsure_write_does_not_count_against_the_reader(learned)
     assert sim.step("get_order", {"id": "o"}).confidence < 0.9
 
 
-def test_many_calls_in_few_episodes_do_not_make_a_rule_sure(learned):
-    def run(n):
-        tools = ["greet", *["wave"] * (n % 4 == 0)]
-        return episode(n, *[(t, {"name": word(k)}, f"{t} {word(k)}") for t in tools for k in range(9 * n, 9 * n + 4)])
+@pytest.mark.parametrize(("episodes", "is_sure"), [(3, False), (4, True)])
+def test_many_calls_in_few_episodes_do_not_make_a_guard_on_the_state_sure(episodes, is_sure):
+    def firings(count):
+        step = Step("open", {}, "Jammed")
+        return [Firing(f"e{n % count}", n, step, {}, step.reply, True, False) for n in range(24)]
 
-    sim = learned([run(n) for n in range(12)]).start()
-    assert sim.predict("wave", {"name": "new"}).confidence < 0.9 <= sim.predict("greet", {"name": "new"}).confidence
+    jammed, usual = (
+        RuleSpec(tool="open", when=when, text="Jammed", learned=Evidence(support=0, accuracy=0, confidence=1))
+        for when in ("state.colour == 'red'", None)
+    )
+    stamp([jammed, usual], Tally({id(jammed): firings(episodes), id(usual): firings(12)}, Counter(), Counter()))
+    assert (jammed.learned.confidence >= 0.9) == is_sure
 
 
 def test_a_reply_that_hardly_ever_varied_does_not_make_its_formula_sure(learned):

@@ -1,5 +1,6 @@
 """Running a learned world over all its recordings, to state how each rule did."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from itertools import islice
@@ -19,9 +20,10 @@ from simlayer.world.call import Call
 from simlayer.world.doubt import ALMOST_SURE, IN_DOUBT, SURE, confidence
 from simlayer.world.python.source import outcome_of
 
+_STATE = re.compile(r"\b(?:state|before)\b")
 _RECENT_FIRINGS = 30
 _RECENT_WRITES = 50  # of those that nothing explains, how many a reply is counted against
-_FEWEST_EPISODES = 4  # in which a sure rule applied, or a third of all if that is less
+_FEWEST_EPISODES = 4  # in which a sure guard on the state held, or a third of all if that is less
 _FEWEST_UNUSUAL = 3  # replies, unless a sure rule's are all the same
 
 
@@ -96,7 +98,7 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
             # Early on a shared back end little is known yet, and a rule that was kept must face the newest episodes.
             recent = firings[-max(support // 2, _RECENT_FIRINGS) :]
             trials = [firing.right for firing in recent if not firing.excused] or [False] * len(recent)
-            most = 1 if _is_varied(firings, len(episodes)) else ALMOST_SURE
+            most = 1 if _is_varied(rule, firings, len(episodes)) else ALMOST_SURE
             rule.learned.confidence = min(rule.learned.confidence, confidence(trials), most)
             rule.learned.changes_hold &= IN_DOUBT < rule.learned.confidence < SURE  # it means nothing otherwise
             rule.learned.checksum = rule.checksum()
@@ -104,11 +106,14 @@ def stamp(rules: Sequence[RuleSpec], counts: Tally) -> list[RuleSpec]:
     return kept
 
 
-def _is_varied(firings: Sequence[Firing], episodes: int) -> bool:
+def _is_varied(rule: RuleSpec, firings: Sequence[Firing], episodes: int) -> bool:
     """Whether a rule's cases differ enough to show that it fits for a reason."""
-    # The calls of one episode repeat each other, and a guard may fit an accident of a few episodes.
-    if len({firing.episode for firing in firings}) < min(_FEWEST_EPISODES, episodes // 3):
+    # A test of the state may fit an accident of a few episodes. That a record is missing seldom does.
+    may_be_accident = rule.when is not None and _STATE.search(rule.when) and " not in " not in rule.when
+    if may_be_accident and len({firing.episode for firing in firings}) < min(_FEWEST_EPISODES, episodes // 3):
         return False
-    # Many formulas give the usual reply, such as 0, and one or two others.
+    if not _STATE.search(repr([rule.let, rule.text, rule.json])):
+        return True
+    # Many formulas over the state give the usual reply, such as 0, and one or two others.
     ((_, usual),) = Counter(firing.step.observation for firing in firings).most_common(1)
     return not 0 < len(firings) - usual < _FEWEST_UNUSUAL
