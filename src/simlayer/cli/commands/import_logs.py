@@ -7,6 +7,7 @@ import typer
 from simlayer.cli.commands import app
 from simlayer.cli.options import AsJson, Force, Redact, RedactEnv, option
 from simlayer.cli.output import print_json, print_table, progress_bar
+from simlayer.core.phrasing import counted
 
 
 @app.command("import")
@@ -36,7 +37,8 @@ def import_logs(
     if as_json:
         print_json(result)
         return
-    print(f"Imported {result.steps:,} steps in {result.episodes:,} episodes ({', '.join(result.formats)}) to {output}.")
+    amount = f"{counted(result.steps, 'step')} in {counted(result.episodes, 'episode')}"
+    print(f"Imported {amount} ({', '.join(result.formats)}) to {output}.")
     if len(result.domains) > 1:
         counts = ", ".join(f"{count:,} {name}" for name, count in result.domains.items())
         print(f"Domains: {counts}. A world has one, so import the logs apart or pass --domain.")
