@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from simlayer.core.english import plural
+
 
 def shortened(text: str, length: int) -> str:
     """The first `length` characters, and `...` if there were more."""
@@ -10,12 +12,12 @@ def shortened(text: str, length: int) -> str:
 
 def abridged(text: str, length: int) -> str:
     """Like `shortened`, but it says how much was left out."""
-    return text if len(text) <= length else f"{text[:length]}... ({len(text) - length:,} more characters)"
+    return text if len(text) <= length else f"{text[:length]}... ({counted(len(text) - length, 'more character')})"
 
 
 def counted(number: int, noun: str) -> str:
-    """`1 run`, or `2 runs`."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """`1 run`, `2 tries` or `1,200 recorded calls`."""
+    return f"{number:,} {noun if number == 1 else plural(noun)}"
 
 
 def first_few(names: Sequence[str], most: int) -> str:

@@ -7,6 +7,7 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -21,7 +22,7 @@ def templates(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    jinja.filters |= {"shown": display_text, "percent": percent, "n": "{:,}".format}
+    jinja.filters |= {"shown": display_text, "percent": percent, "n": "{:,}".format, "counted": counted}
     return jinja
 
 
@@ -31,7 +32,7 @@ def display_text(value: Json, longest: int = 20_000, indent: int | None = None) 
         value.replace("\r\n", "\n") if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
     )
     if len(text) > longest:
-        text = f"{text[:longest]} … and {len(text) - longest:,} more characters"
+        text = f"{text[:longest]} … and {counted(len(text) - longest, 'more character')}"
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

@@ -2,6 +2,7 @@
 
 A source takes a `Call` and returns an `Outcome`, or `None` to pass the call on. One that needs a language model is a
 generator that yields its requests, so that `step` and `astep` share everything but the waiting.
+`explanation.py` puts the reasons for a guess or a doubt into words, so a new reason needs a sentence there.
 """
 
 import logging
@@ -66,7 +67,7 @@ def answer(
                 outcome = yield from _unless_unusable(call, language_model.amend(call, outcome), outcome)
             if world.toolbox.routes and is_route(tool.name):
                 outcome = replace(outcome, reply=completed(outcome.reply))
-            if outcome.reply.confidence > IN_DOUBT and _is_in_doubt(call, outcome.reply):
+            if outcome.reply.confidence > IN_DOUBT and is_in_doubt(call, outcome.reply):
                 outcome = replace(outcome, reply=replace(outcome.reply, confidence=IN_DOUBT))
             return outcome.reply, advance(call, outcome)
     raise AssertionError("the last source answers or raises")
@@ -90,16 +91,16 @@ def python_tool(call: Call) -> Outcome | None:
         # The real reply to this read was observed, the tool could not be made to give it, and nothing has changed.
         return Outcome(earlier.reply, call.scope["state"], explained=True, remember=name)
     outcome = python_source.outcome_of(call, result)
-    if result.used_state and _follows_unknown_write(call, call.world.learned_writers):
+    if result.used_state and unknown_write_before(call, call.world.learned_writers):
         outcome.reply = replace(outcome.reply, confidence=outcome.reply.confidence * _DOUBT)
     return outcome
 
 
 def sure_rule(call: Call) -> Outcome | None:
     """A rule that was written or was never wrong, where nothing in this episode speaks against it."""
-    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted or _why_unreliable(call, fired):
+    if (fired := call.fired) is None or fired.reply is None or not fired.rule.trusted or why_unreliable(call, fired):
         return None
-    if _may_be_outdated(call) or _misspelling(call) or (call.sim_state.remembered and call.key.earlier):
+    if outdating_write(call) or suspected_misspelling(call) or (call.sim_state.remembered and call.key.earlier):
         return None
     return _rule_outcome(call, fired, fired.reply)
 
@@ -120,10 +121,10 @@ def any_rule(call: Call) -> Outcome | None:
     """The first rule that applies, however unsure. An unreliable one gives only a guess."""
     if (fired := call.fired) is None or (reply := fired.reply) is None:
         return None
-    if _may_be_outdated(call):
+    if outdating_write(call):
         reply = replace(reply, confidence=reply.confidence * _DOUBT)
     outcome = _rule_outcome(call, fired, reply)
-    if reason := _why_unreliable(call, fired):
+    if reason := why_unreliable(call, fired):
         if not call.world.may_guess(call.config):
             if call.world.asks_model:
                 return None
@@ -183,7 +184,7 @@ def _rule_outcome(call: Call, fired: Fired, reply: Observation) -> Outcome:
     return Outcome(reply, fired.raw_state, call.world.explains(fired.rule) and not fired.reused_id)
 
 
-def _why_unreliable(call: Call, fired: Fired) -> str | None:
+def why_unreliable(call: Call, fired: Fired) -> str | None:
     if fired.reused_id:
         return "the learned rule would give a new record an id that is taken"
     if not fired.rule.often_wrong:
@@ -194,30 +195,31 @@ def _why_unreliable(call: Call, fired: Fired) -> str | None:
     return "the learned rule is wrong more often than right"
 
 
-def _may_be_outdated(call: Call) -> bool:
-    """Whether the rule's reply may have been changed by a write whose effect is not in the state."""
+def outdating_write(call: Call) -> Action | None:
+    """A write that may have changed the rule's reply, and whose effect is not in the state."""
     code = call.world.code
     if call.fired is None or not (call.sim_state.unexplained or code):
-        return False
+        return None
     rule = call.fired.rule
-    depends_on_state = rule.reads_state or (rule.is_constant and not call.writes)
-    return depends_on_state and _follows_unknown_write(call, code.tools if code and not rule.written else ())
+    if not (rule.reads_state or (rule.is_constant and not call.writes)):
+        return None
+    return unknown_write_before(call, code.tools if code and not rule.written else ())
 
 
-def _follows_unknown_write(call: Call, foreign: Collection[str]) -> bool:
-    """Whether the call may be affected by an unexplained write, or by one of the `foreign` tools.
+def unknown_write_before(call: Call, foreign: Collection[str]) -> Action | None:
+    """A write that may affect the call, and that is unexplained or was made by one of the `foreign` tools.
 
     Learned rules and Python tools each choose a shape for the state, so neither can count on seeing the other's writes.
     """
     before, dependencies = call.sim_state, call.world.dependencies
-    if before.unexplained and any(before.unexplained.affecting(call.action, dependencies)):
-        return True
+    if before.unexplained and (write := next(before.unexplained.affecting(call.action, dependencies), None)):
+        return write
     if not (used := [name for name in foreign if name in before.successes]):
-        return False
-    return any(write.tool_id in used for write in before.writes.affecting(call.action, dependencies))
+        return None
+    return next((write for write in before.writes.affecting(call.action, dependencies) if write.tool_id in used), None)
 
 
-def _is_in_doubt(call: Call, reply: Observation) -> bool:
+def is_in_doubt(call: Call, reply: Observation) -> bool:
     """Whether the reply reads what an unsure write changed, or is a learned rule's for a case that was never seen."""
     if reply.source != "code" and (reply.source != "rule" or (call.world.built_in and call.engine)):
         return False
@@ -229,7 +231,7 @@ def _is_in_doubt(call: Call, reply: Observation) -> bool:
     return not world.coverage.shows(call.tool, call.action, before.writes if call.writes else (), reply)
 
 
-def _misspelling(call: Call) -> str | None:
+def suspected_misspelling(call: Call) -> str | None:
     fired = call.fired.rule if call.fired else None
     if fired and not fired.written and not call.passed_over:  # no written rule was tried
         return None
@@ -238,7 +240,7 @@ def _misspelling(call: Call) -> str | None:
 
 def _guess_if_misspelled(call: Call, outcome: Outcome) -> Outcome:
     """What the rules say is only a guess where one of them may have been passed over by mistake."""
-    if outcome.reply.source != "rule" or (misspelling := _misspelling(call)) is None:
+    if outcome.reply.source != "rule" or (misspelling := suspected_misspelling(call)) is None:
         return outcome
     if not call.world.may_guess(call.config):
         raise _unanswerable(call, [misspelling])
