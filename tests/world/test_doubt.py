@@ -8,22 +8,22 @@ from support import episode, make_world
 import simlayer
 
 
-def learned(confidence):
-    return {"learned": {"support": 50, "accuracy": 1, "confidence": confidence}}
+def learned(confidence, support=50):
+    return {"learned": {"support": support, "accuracy": 1, "confidence": confidence}}
 
 
-def store(table, confidence):
+def store(table, confidence, support=50):
     change = {"set": f"state.{table}[args.id]", "value": "${args.text}"}
     return [
-        {"tool": f"put_{table}", "change": [change], "text": "ok"} | learned(confidence),
+        {"tool": f"put_{table}", "change": [change], "text": "ok"} | learned(confidence, support),
         {"tool": f"get_{table}", "text": f"${{get(state.{table}, args.id, 'none')}}"} | learned(0.99),
     ]
 
 
 @pytest.fixture
 def start(tmp_path):
-    def start(*steps):
-        rules = [*store("notes", 0.8), *store("tags", 0.99)]
+    def start(*steps, support=50):
+        rules = [*store("notes", 0.8, support), *store("tags", 0.99)]
         tools = [{"name": rule["tool"]} for rule in rules]
         spec = json.dumps({"format": 1, "domain": "mcp", "tools": tools, "rules": rules})
         recordings = [episode(1, *steps)] if steps else None
@@ -39,6 +39,12 @@ def test_an_unsure_write_casts_doubt_on_what_reads_it_and_on_nothing_else(start)
     assert sim.step("get_notes", {"id": "a"}).confidence == 0.7
     assert sim.step("get_notes", {"id": "b"}).confidence == 0.99
     assert sim.step("get_tags", {"id": "a"}).confidence == 0.99
+
+
+def test_one_that_was_seldom_recorded_may_change_any_part_of_the_state(start):
+    sim = start(support=4)
+    sim.step("put_notes", {"id": "a", "text": "x"})
+    assert sim.step("get_tags", {"id": "a"}).confidence == 0.7
 
 
 def test_a_sure_or_observed_write_casts_none(start):

@@ -24,6 +24,7 @@ IN_DOUBT = 0.7  # the most that is left of a confidence, for either reason
 _PRIOR = 0.6  # the confidence of what was never tried; it weighs as much as one trial
 _FEWEST_TRIALS = 4  # before it can be sure
 _MOST_MISSES = 0.03  # of its trials
+_FEWEST_WRITES = 10  # before an unsure rule is taken to change nothing but what it says
 _RECENT_WRITES = 50  # how far back a repeat is looked for
 _MOST_FIELDS = 30  # the keys of an object with more are data
 _ITEMS = "[]"
@@ -45,11 +46,20 @@ class StateFlow(Dependencies):
     def __init__(self, usual: Dependencies, rules: Mapping[str, Sequence[Rule]]) -> None:
         super().__init__(usual.behavior, usual.writers)
         self._reads = {tool: keys_read(own) for tool, own in rules.items()}
-        self._changes = {tool: keys_changed(own) for tool, own in rules.items()}
+        self._changes = {tool: keys_changed(own) for tool, own in rules.items() if _changes_are_known(own)}
 
     def relation(self, kind: WriteKind, call: Action) -> str:
         changes, reads = self._changes.get(kind.tool_id) or {ANY_KEY}, self._reads.get(call.tool_id, {ANY_KEY})
         return super().relation(kind, call) if share_a_key(changes, reads) else "never"
+
+
+def _changes_are_known(rules: Sequence[Rule]) -> bool:
+    """An unsure rule from a few calls may lack changes to other parts of the state."""
+    return any(
+        rule.confidence >= SURE or rule.spec.learned is None or rule.spec.learned.support >= _FEWEST_WRITES
+        for rule in rules
+        if rule.changes
+    )
 
 
 class Coverage:
