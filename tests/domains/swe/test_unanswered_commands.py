@@ -79,3 +79,12 @@ def test_a_program_that_reads_only_itself_replays_until_it_changes(world):
 def test_files_stay_known_after_python_that_has_no_means_to_write(world, library, source):
     bash(sim := world.start(), f"mkdir b; echo '{library}' > b/__init__.py")
     assert [bash(sim, command).source for command in ("python3 a.py && echo OK", "cat a.py")] == ["guess", source]
+
+
+@pytest.mark.parametrize("domain", ["swe", "terminal"])
+def test_such_a_program_replays_under_another_name(write_world, domain):
+    trace = 'Traceback (most recent call last):\n  File "/project/{}.py", line 1, in <module>\nZeroDivisionError\n'
+    logs = [logged(("echo 1/0 > a.py", ""), ("python3 a.py", trace.format("a"), True), domain=domain)]
+    sim = simlayer.load(write_world(f"format: 1\ndomain: {domain}\n", state={"files": {}}, recordings=logs)).start()
+    commands = ["echo 1/0 > b.py", "python3 b.py", "python3 b.py 2>&1 | cat"]
+    assert [bash(sim, command).text for command in commands] == ["", trace.format("b"), trace.format("b")]

@@ -65,6 +65,7 @@ class ShellCall:
             self._terminal.observe(learned, said), space.state, exact=truth.state_patch is not None
         )
         state = with_notes(result.state, status=status) if status else result.state
+        said = result.reply or said
         return replace(self._format(replace(result, state=state)), reply=self._reword(truth, said, status))
 
     def key(self) -> str | None:

@@ -25,6 +25,7 @@ from simlayer.domains.terminal.prompt import check_model_state, state_for_model
 from simlayer.domains.terminal.recalling import recall
 from simlayer.domains.terminal.replay_key import key_of
 from simlayer.domains.terminal.running import CommandRun, doubted_if_stale
+from simlayer.domains.terminal.self_contained import under_own_name
 from simlayer.domains.terminal.similar_commands import SimilarCommands
 from simlayer.domains.terminal.tools import BAD_ARGUMENTS, HANDLED, KEYSTROKES, TERMINUS, TOOLS
 from simlayer.storage.document import convert
@@ -85,7 +86,8 @@ class TerminalEngine(Engine):
             return keystrokes.settle(truth)
         if run := _run(request):
             executed = execute(self.executor, request, run) if self.executor else None
-            return (executed and corrected(executed, run, truth)) or run.settle(truth)
+            result = (executed and corrected(executed, run, truth)) or run.settle(truth)
+            return replace(result, reply=under_own_name(run.before, run.command, truth))
         return EngineResult(_after_unknown(request), explained=False)
 
     def replay_key(self, request: EngineRequest) -> str | None:
@@ -150,6 +152,7 @@ class TerminalEngine(Engine):
         if own.struck or (own.reply and own.sure):
             return own
         if "recording" in request.sources and (recorded := self._replies.get(key_of(run.before, run.command))):
+            recorded = under_own_name(run.before, run.command, recorded)
             return replace(run.settle(recorded), reply=replace(recorded, source="recording", confidence=_RECORDED))
         return own if own.reply else self._guess(request, run)
 

@@ -15,6 +15,7 @@ from simlayer.domains.engine import EngineRequest, EngineResult, Recorded
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import SimpleCommand
 from simlayer.domains.terminal.running import CommandRun
+from simlayer.domains.terminal.self_contained import under_own_name
 from simlayer.domains.terminal.syntax import Command, parse, unquote
 
 _ASSUMED: Final = 0.7  # the confidence if it matters what no recording tells: the stream, or the exact exit status
@@ -24,7 +25,8 @@ _JOINT: Final = re.compile(r"(.*?)(&&\s*|[;\n]\s*|\A\s*)", re.DOTALL)
 def recorded_alone(recorded: Recorded, state: FrozenDict, command: str) -> Observation | None:
     """The valid recording of a command, in any of the spellings that leave its reply as it is."""
     spellings = (f"{cd}{command}{end}" for cd in ("", f"cd {files.cwd(state)} && ") for end in ("", " 2>&1"))
-    return next(filter(None, (recorded(state, Action("bash", {"command": text})) for text in spellings)), None)
+    replies = filter(None, (recorded(state, Action("bash", {"command": text})) for text in spellings))
+    return next((under_own_name(state, command, reply) for reply in replies), None)
 
 
 def recall(request: EngineRequest, run: CommandRun) -> EngineResult | None:

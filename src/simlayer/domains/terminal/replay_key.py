@@ -11,7 +11,7 @@ from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import outline
 from simlayer.domains.terminal.notes import notes_of
-from simlayer.domains.terminal.self_contained import sole_input
+from simlayer.domains.terminal.self_contained import lone_script, sole_input
 from simlayer.domains.terminal.snapshot import is_cache
 
 # What the shell remembers, and the text by which a command shows that it depends on it.
@@ -35,7 +35,8 @@ def key_of(state: FrozenDict, command: str | None, call: Json = None) -> str:
         env = {name: value for name, value in env.items() if _STEERS_PROGRAMS.search(name)}
     parts: list[Json] = [command and command.strip(), call, trail, env]
     if source is not None:
-        parts += [files.cwd(state), source] if source else []
+        parts += [source] if source else []
+        parts[0] = command.split()[0] if command and lone_script(state, command) else parts[0]  # under any name
     elif command is None or _reads_state(state, command):
         # Where files are only discovered, what is known of them says nothing; every write is in the trail instead.
         shell = get_in(state, (NOTES, "shell"), {})

@@ -7,9 +7,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Final
 
+from msgspec.structs import replace
+
+from simlayer.core.records import Observation
 from simlayer.core.state import FrozenDict
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.commands import outline
+from simlayer.domains.terminal.files.tree import absolute
 from simlayer.domains.terminal.syntax import parse
 
 _VERSION: Final = re.compile(r"[\w.+-]+ (?:--version|-V)(?: 2>&1)?(?: \| head -(?:n ?)?\d+)?")
@@ -41,6 +45,19 @@ def sole_input(state: FrozenDict, command: str) -> str | None:
     if (source := _python_source(state, words)) is None or _imports(source) != frozenset():
         return None
     return "" if words[1] == "-c" else source
+
+
+def lone_script(state: FrozenDict, command: str) -> str | None:
+    """The script's path, if the command is just `python SCRIPT` and that reads nothing else."""
+    words = outline(command).simples[0].words if sole_input(state, command) else ()
+    return absolute(files.cwd(state), words[1]) if len(words) == 2 else None
+
+
+def under_own_name(state: FrozenDict, command: str, recorded: Observation) -> Observation:
+    """A recorded reply. If it is of a `lone_script`, its traceback may have named another with the same text."""
+    if (path := lone_script(state, command)) is None:
+        return recorded
+    return replace(recorded, text=re.sub(r'(?m)(?<=^  File ")/[^"\n]*', lambda _: path, recorded.text))
 
 
 def cannot_write(state: FrozenDict, words: Sequence[str]) -> bool:
