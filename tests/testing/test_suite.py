@@ -36,7 +36,7 @@ def test_a_failure_is_shrunk_and_its_command_reproduces_it(tmp_path):
     assert (failure["fired"], failure["seeds"], failure["repeats"], failure["shrunk"]) == (5, [0, 1], [3, 3], True)
     assert failure["faults"] == [{"kind": "lost_reply", "at": [2]}]
     saved = (tmp_path / "simlayer-report/report.json").read_bytes()
-    again = run_cli(*shlex.split(failure["command"])[1:], cwd=tmp_path)
+    again = run_cli(*shlex.split(failure["command"])[1:], cwd=tmp_path.parent)
     assert again.returncode == 1
     assert "[lost_reply, took effect]" in again.stdout and "failed: no duplicate write" in again.stdout
     assert (tmp_path / "simlayer-report/report.json").read_bytes() == saved

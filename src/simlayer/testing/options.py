@@ -90,10 +90,10 @@ class Setup(Struct, frozen=True, kw_only=True):
         return replace(self, agent=self.agent and redact_command(self.agent, redactor)[0], **urls)
 
     def command(self, task: str, seed: int, faults: list[JsonObject]) -> str:
-        """The command that makes this one run again."""
+        """The command that makes this one run again, from any folder. An agent's command may need the present one."""
         usual = asdict(Limits())
         stated = asdict(self) | {name: value for name, value in asdict(self.limits).items() if value != usual[name]}
-        stated |= {"task": task, "seed": seed, "reproduce": jsontext.dumps(faults).decode()}
+        stated |= {"task": task, "seed": seed, "reproduce": jsontext.dumps(faults).decode(), "cwd": Path.cwd()}
         words = ["simlayer", "test", self.world]
         for name, value in stated.items():
             if name not in ("world", "limits") and value is not None and value is not False:

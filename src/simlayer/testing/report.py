@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Step
 from simlayer.core.statistics import interval, pass_all
 from simlayer.runtime.conditions import CLEAN
@@ -40,6 +41,8 @@ class AgentRun(Struct, kw_only=True):
     output: str
     seconds: float
     tokens: int
+    command: str = ""  # makes it again, if it did not pass
+    schema_errors: list[int] = []  # the steps, from 1, that named no tool or broke the tool's schema
 
     @property
     def cut_short(self) -> bool:
@@ -261,7 +264,7 @@ class SuiteReport(Struct, kw_only=True):
     @property
     def headline(self) -> str:
         total = self.total
-        runs = f"{total.passed:,} of {total.planned:,} {'run' if total.planned == 1 else 'runs'} passed"
+        runs = f"{total.passed:,} of {counted(total.planned, 'run')} passed"
         return ", ".join([runs, *([f"{total.failed:,} failed"] if total.failed else []), *total.gaps])
 
     @property

@@ -11,6 +11,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from simlayer.core.errors import InputError, suggest
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.runtime.conditions import CLEAN, FaultScenario, column_of, conditions_of
 from simlayer.runtime.world import World
@@ -28,6 +29,7 @@ from simlayer.testing.runner import Runner
 from simlayer.testing.shrink import MOST_RUNS_PER_TRIAL, Schedule, Shrinker
 from simlayer.testing.writing import DATA, write_report
 from simlayer.workers.pools import open_pool
+from simlayer.world.explanation import is_schema_error
 
 _JOBS = 4
 
@@ -72,7 +74,7 @@ class Suite:
         self._setup, self._folder, self._seeds, self._trials = setup, Path(output), list(seeds), trials
         self._k = min(3, len(seeds)) if k is None else k
         if self._k > len(seeds):
-            raise InputError(f"pass^{k} needs at least {k} seeds, and there are {len(seeds)}")
+            raise InputError(f"pass^{k} needs at least {counted(self._k, 'seed')}, but has {len(seeds)}")
         self._world = world = setup.load()
         self._tasks, self._conditions = _choose_tasks(world, tasks, setup.world), conditions_of(world, faults)
         self._confirmer = None if confirm is None else Confirmer(world, setup.world, confirm)
@@ -195,8 +197,16 @@ class Suite:
     def _report(self, cells: Cells, failures: list[FailureGroup]) -> SuiteReport:
         runner, redactor = self._runner, self._runner.redactor
         setup = self._setup.redacted(redactor)
+
+        def published(run: AgentRun) -> AgentRun:
+            run = redact_faults(run, redactor)
+            run.command = "" if run.status == "passed" else setup.command(run.task, run.seed, run.fired)
+            steps = enumerate(run.steps, 1)
+            run.schema_errors = [at for at, step in steps if is_schema_error(self._world, step.action, step.source)]
+            return run
+
         for failure in failures:
-            failure.faults, failure.run = redactor.redact(failure.faults), redact_faults(failure.run, redactor)
+            failure.faults, failure.run = redactor.redact(failure.faults), published(failure.run)
             failure.command = setup.command(failure.task, failure.run.seed, failure.faults)
         total, conditions, table = count_passes(cells, len(self._seeds), self._k)
         return SuiteReport(
@@ -214,7 +224,7 @@ class Suite:
             runs_made=runner.made,
             runs_resumed=len(runner.resumed),
             tokens=runner.tokens,
-            runs=[redact_faults(run, redactor) for runs in cells.values() for run in runs],
+            runs=[published(run) for runs in cells.values() for run in runs],
         )
 
 

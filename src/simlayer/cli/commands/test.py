@@ -98,6 +98,9 @@ def test(
         str | None, option("FAULTS", "Show one --task and --seed under these faults; exit 1 if it fails.")
     ] = None,
     output: Annotated[Path, option("DIR", "Where to write the report.", "-o", "--output")] = Path("simlayer-report"),
+    cwd: Annotated[
+        Path | None, option("DIR", "Run as if started in this folder.", exists=True, file_okay=False)
+    ] = None,
     judge_model: Annotated[str | None, option("NAME", "The model that grades rubrics.")] = None,
     judge_base_url: Annotated[str | None, option("URL", "Its server; without one the model is local.")] = None,
     user_model: Annotated[str | None, option("NAME", "The model that plays a user's persona.")] = None,
@@ -115,6 +118,7 @@ def test(
     from simlayer.testing.runner import Limits
     from simlayer.testing.suite import Suite
 
+    os.chdir(cwd or os.curdir)
     setup = Setup(
         world=str(world),
         agent=agent,
@@ -250,7 +254,7 @@ def _print_report(report: "SuiteReport", folder: Path) -> None:
         print_failure(failure)
     total = report.total
     print(f"\n{report.headline}.", end=" ")
-    print(f"{total.guesses} of the world's {total.calls} answers were guesses.")
+    print(f"The world guessed {total.guesses:,} of {counted(total.calls, 'answer')}.")
     for reason, runs in Counter(run.reason for run in report.runs if run.status == "inconclusive").most_common(3):
         print(f"  {runs} inconclusive: {one_line(reason)}")
     if report.never_fired:

@@ -107,6 +107,7 @@ class Comparer:
         found = Comparison(
             tool=name,
             episode=episode,
+            step=replayed.index + 1,
             source=UNANSWERED,
             agreed=False,
             similarity=0.0,

@@ -54,6 +54,7 @@ class Comparison(_Finding, tag="comparison", kw_only=True):
 
     tool: str
     episode: str
+    step: int = 0  # from 1; 0 in a file that does not say
     source: str
     confidence: float = 0.0
     agreed: bool
