@@ -55,7 +55,9 @@ def test_a_sorted_table_with_one_form_to_add_and_edit_and_a_search(contacts):
 
 
 def test_pages_that_show_what_the_list_does_not(tmp_path):
-    steps = assert_runs_free(learned(tmp_path, Notes, 3), Notes.episode(100))
+    world = learned(tmp_path, Notes, 3)
+    steps = assert_runs_free(world, Notes.episode(100))
+    assert act(world.start(state={"items": [{"Title": "old"}]}), "old").source == "guess"  # its body is not known
     assert all(item["Body"] for item in steps[-1].after.state["items"])
 
 

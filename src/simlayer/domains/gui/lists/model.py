@@ -61,6 +61,8 @@ def learn_list(library: ScreenIndex) -> "ListModel | None":
 
 
 class ListModel:
+    """Predicts and follows the gestures of an episode, given its `Listing`. `start` gives the first one."""
+
     def __init__(self, library: ScreenIndex, reader: Reader, learner: RuleLearner) -> None:
         self._library, self._reader, self._rules = library, reader, learner.rules
         self._layout, self._columns, self.start = reader.layout, reader.columns, learner.start
@@ -94,7 +96,7 @@ class ListModel:
             return predict(self._library, move), listing
         decision = self._decide(move, listing)
         recorded = as_recorded_after_same_history(self._library, move)
-        if recorded and listing == self._as_recorded(move, listing):
+        if recorded and self._has_recorded_items(move, listing):
             return recorded, listing if recorded.failed else self.observe(move, listing, recorded.screen)
         framed = self._predict_frame(move, decision)
         if framed.failed:
@@ -130,12 +132,12 @@ class ListModel:
         style = self._library.usual_id_style
         return frame.showing(ids.assign_ids(nodes, new, style, 0 if reloads else move.visit.top))
 
-    def _as_recorded(self, move: GestureContext, listing: Listing) -> Listing | None:
-        """`listing`, unless something other than the gestures so far has changed its items."""
+    def _has_recorded_items(self, move: GestureContext, listing: Listing) -> bool:
+        """False if something other than the gestures so far, such as a task's state, has made the items."""
         aimed = self._reader.aimed(listing, move)
         uses = self._uses.get(self._reader.control(aimed, move), ())
         same = (step for step in uses if step.case.visit.trail == move.visit.trail)
-        return listing if all(step.before.items == listing.items for step in same) else None
+        return all(step.before.items == listing.items for step in same)
 
     def _decide(self, move: GestureContext, listing: Listing) -> _Decision:
         reader = self._reader
@@ -180,8 +182,9 @@ class ListModel:
     def _predict_frame(self, move: GestureContext, decision: _Decision) -> Prediction:
         like, subject, key = decision.like, decision.subject, self._layout.key
         # What no row shows of an item that was there from the start is known only from recordings of that item.
-        if not subject.keys() >= set(self._reader.field_columns.values()):
-            like = [step for step in like if _subject(step.before, step.after).get(key) == subject.get(key)] or like
+        is_known = not subject or subject.keys() >= set(self._reader.field_columns.values())
+        own = [step for step in like if not is_known and _subject(step.before, step.after).get(key) == subject[key]]
+        like = own or like
         like = [step for step in like if _form(_subject(step.before, step.after)) == _form(subject)] or like
         is_local = self._reader.row_of(move) is not None or local.covers(move.screen.nodes, move.gesture, move.at)
         if not like and (is_local or decision.refused):
@@ -192,7 +195,9 @@ class ListModel:
             return self._with_entries(move, frame, subject) if decision.opens_form else frame
 
         cases = [self._framed_cases[step.case] for step in like] or None
-        return predict(self._frames, self._framed(move, subject), cases, finish)
+        frame = predict(self._frames, self._framed(move, subject), cases, finish)
+        opens_item = self._reader.row_of(move) is not None and not self._reader.shows_list(frame.screen)
+        return rated(frame, GUESS) if opens_item and not (is_known or own) else frame
 
     def _with_entries(self, move: GestureContext, frame: Screen, item: Record) -> Screen:
         """The frame with an item in its form."""
@@ -204,8 +209,7 @@ class ListModel:
 
     def _fitted(self, move: GestureContext, screen: Screen, listing: Listing) -> Screen:
         frame = frame_of(self._layout, screen)
-        is_list = any(node.role == PLACEHOLDER.role for node in frame.nodes) or self._reader.shows_list(frame)
-        return self._frame.fitted(move.conventions, frame, listing, is_list=is_list)
+        return self._frame.fitted(move.conventions, frame, listing, is_list=self._reader.shows_list(frame))
 
     def _framed(self, move: GestureContext, subject: Record) -> GestureContext:
         framed = GestureContext(move.conventions, self._framed_visit(move.visit), self._framed_gesture(move))

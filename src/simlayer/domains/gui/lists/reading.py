@@ -13,7 +13,7 @@ from simlayer.domains.gui.align import Nodes
 from simlayer.domains.gui.cases import Case, GestureContext
 from simlayer.domains.gui.lists.columns import Columns
 from simlayer.domains.gui.lists.effects import Inputs, Listing, Record
-from simlayer.domains.gui.lists.layout import Layout, find_rows, frame_of, masked, paths
+from simlayer.domains.gui.lists.layout import PLACEHOLDER, Layout, find_rows, frame_of, masked, paths
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import Screen
 from simlayer.domains.gui.visit import field_names, fields_of
@@ -61,8 +61,8 @@ class Reader:
         return self._columns_by_field
 
     def shows_list(self, screen: Screen) -> bool:
-        """Whether this is the list's page. With no rows, it has no controls that are another page's."""
-        if find_rows(self.layout, screen):
+        """Whether this screen or frame is the list's page. With no rows, it has no controls that are another page's."""
+        if find_rows(self.layout, screen) or any(node.role == PLACEHOLDER.role for node in screen.nodes):
             return True
         lines = _lines(screen)
         others = lines - self._beside_rows
