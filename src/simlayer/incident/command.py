@@ -53,7 +53,7 @@ def add_incident(
         if hints.prompt is not None and redactor is not None:
             hints = replace(hints, prompt=redactor.redact(hints.prompt))
         if (folder / SPEC).exists():
-            new, limits, world = None, [], load(folder, allow_code=allow_code)
+            new, limits, world = None, list[str](), load(folder, allow_code=allow_code)
             _check_name(name, world, force)
         else:
             check_destination(folder, force=True)

@@ -113,7 +113,8 @@ class Incident:
 
     def _best_start(self, shown: Run, checks: Checks) -> tuple[TaskSpec, Replay]:
         """The start from which the world best follows the calls of `shown`, and of those the one that keeps most."""
-        tried, calls = [], [call for call in shown.calls if call.number <= self._end]
+        tried: list[tuple[tuple[int, int], TaskSpec, Replay]] = []
+        calls = [call for call in shown.calls if call.number <= self._end]
         for spec in self._starts(shown, checks):
             try:
                 result = replay(self._world, spec, self.run, self._end)

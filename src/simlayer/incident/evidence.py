@@ -61,7 +61,7 @@ def is_retry(run: Run, first: LoggedCall, second: LoggedCall) -> bool:
             return False  # two things that were each asked for
     marks = [re.findall(r"\w+", (mark_of(call.action) or "").lower()) for call in (first, second)]
     same_texts = [v for path, v in one.items() if isinstance(v, str) and " " in v and other.get(path) == v]
-    return bool(same_texts) or SequenceMatcher(None, *marks).ratio() >= _ALIKE
+    return bool(same_texts) or SequenceMatcher(None, marks[0], marks[1]).ratio() >= _ALIKE
 
 
 def _by_refusal(run: Run, write: LoggedCall) -> Verdict | None:

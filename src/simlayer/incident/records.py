@@ -116,7 +116,7 @@ def _in_text(text: str, marks: set[str], asked: set[str]) -> list[Sighting]:
     has_cards = len(paragraphs) > 1 and all("\n" in part.strip() for part in paragraphs[1:])
     by_mark: list[list[Sighting]] = []
     for mark in sorted(marks):
-        by_mark.append(found := [])
+        by_mark.append(found := list[Sighting]())
         for part in (part for part in (paragraphs if has_cards else text.split("\n")) if has_words(part, mark)):
             name = _ID_IN_TEXT.search(part.replace(mark, ""))
             if name and any(each.identity.lower() == name[0].lower() for each in found):
