@@ -20,17 +20,17 @@ def check_of_fix(world: World, episode: Episode) -> CheckSpec | None:
     `None` too if the episode edited nothing but tests, since the check would restore them.
     """
     replayer = Replayer(world, episode)
-    start = replayer.sim.state
+    start = replayer.sim.sim_state.state
     first = seen = start.get("files", EMPTY)
     failed_at_first: set[str] = set()
     passing: dict[str, str] = {}  # the output of each command that has passed since the last edit
     edited: set[str] = set()
     for step in episode.steps:
-        place = _way_there(start, replayer.sim.state)
+        place = _way_there(start, replayer.sim.sim_state.state)
         replayer.follow(step)
         if step.tool not in tools.ALL:
             continue
-        now, line = replayer.sim.state.get("files", EMPTY), str(step.arguments.get("command", ""))
+        now, line = replayer.sim.sim_state.state.get("files", EMPTY), str(step.arguments.get("command", ""))
         writes = outline(line).reach == Reach.WRITES if step.tool in tools.SHELLS else calls.writes(step.action)
         # A new file, such as a script that reproduces the bug, does not change what the tests do.
         changed = {path for path in changed_paths(seen, now) if path in seen and not is_cache(path)} if writes else ()
