@@ -42,6 +42,7 @@ class _Decision(Struct, frozen=True):
     subject: Record  # the item that the next screen may speak of
     like: Sequence[Traced]  # the recorded gestures that did the same
     confidence: float
+    shows_list: bool  # whether those all led to the list's page
     refused: bool  # whether a form was sent, and not taken
     opens_form: bool  # whether the subject is put into the fields beside the list
 
@@ -93,7 +94,8 @@ class ListModel:
     def predict(self, move: GestureContext, listing: Listing) -> tuple[Prediction, Listing]:
         nodes = move.screen.nodes
         if (move.gesture.target is not None and move.at is None) or local.refusal(nodes, move.gesture, move.at):
-            return predict(self._library, move), listing
+            refusal = predict(self._library, move)
+            return rated(refusal, min(refusal.confidence, _UNSURE)) if listing.unsure else refusal, listing
         decision = self._decide(move, listing)
         recorded = as_recorded_after_same_history(self._library, move)
         if recorded and self._has_recorded_items(move, listing):
@@ -162,8 +164,9 @@ class ListModel:
         opens = Counter(step.after.editing for step in like).most_common(1)
         after = replace(after, editing=after.current is not None and (opens[0][0] if opens else before.editing))
         opens_form = after.editing and any(_fills_form(self._reader, step) for step in like)
+        shows_list = bool(like) and all(step.right is not None for step in like)
         refused = rule.takes_form and effect.kind == "none"
-        return _Decision(after, _subject(before, after), like, confidence, refused, opens_form)
+        return _Decision(after, _subject(before, after), like, confidence, shows_list, refused, opens_form)
 
     def _by_default(self, move: GestureContext, control: Control) -> tuple[Rule, list[Traced], float]:
         """For a control that was never recorded. Looking, typing and going to an address leave the items alone."""
@@ -191,7 +194,7 @@ class ListModel:
             return as_shown(self._library, frame_of(self._layout, move.screen.showing(move.local[0])))
 
         def finish(screen: Screen) -> Screen:
-            frame = self._fitted(move, screen, decision.listing)
+            frame = self._fitted(move, screen, decision.listing, is_list=decision.shows_list)
             return self._with_entries(move, frame, subject) if decision.opens_form else frame
 
         cases = [self._framed_cases[step.case] for step in like] or None
@@ -207,9 +210,9 @@ class ListModel:
                 nodes = local.with_entry(move.conventions, nodes, at, item[columns[name]])
         return frame.showing(nodes)
 
-    def _fitted(self, move: GestureContext, screen: Screen, listing: Listing) -> Screen:
+    def _fitted(self, move: GestureContext, screen: Screen, listing: Listing, *, is_list: bool = False) -> Screen:
         frame = frame_of(self._layout, screen)
-        return self._frame.fitted(move.conventions, frame, listing, is_list=self._reader.shows_list(frame))
+        return self._frame.fitted(move.conventions, frame, listing, is_list=is_list or self._reader.shows_list(frame))
 
     def _framed(self, move: GestureContext, subject: Record) -> GestureContext:
         framed = GestureContext(move.conventions, self._framed_visit(move.visit), self._framed_gesture(move))
@@ -235,7 +238,8 @@ class ListModel:
         def framed(texts: Sequence[str]) -> tuple[str, ...]:
             return tuple(text and frame_of(self._layout, parse(text)).text for text in texts)
 
-        named = [*visit.typed, *(str(item[self._layout.key]) for item in (visit.listing or Listing()).items)]
+        first_items = self.start(parse(visit.first)).items
+        named = [*visit.typed, *(str(item[self._layout.key]) for item in first_items)]
         seen = tuple(text for text in framed(visit.seen) if not any(mentions(text, name) for name in named))
         text, first = framed([visit.text, visit.first])
         behind, ahead = framed(visit.behind), framed(visit.ahead)
