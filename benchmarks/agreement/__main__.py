@@ -1,6 +1,6 @@
 """How often a simulated verdict is the real server's: `simlayer test --confirm` on `server-memory` and on Kinto.
 
-    make tools
+    make tools      # it also needs curl
     .venv/bin/python benchmarks/agreement [--agents hasty careful model] [--seeds 1 2] [--work FOLDER]
 
 Each world is learned from 40 episodes with no model. An agent plays ten tasks on each server, clean and under three
