@@ -24,6 +24,7 @@ from simlayer.world.folder import Contents
 CHEAP_WORK = 8_000_000  # a search that does no more than this may be repeated
 
 _NEARLY_EXACT = 0.98
+_FEW_STEPS = 300
 _SETTLED = 0.9  # the share of its replies from which a group's tables are built on, and not searched for again
 
 
@@ -56,7 +57,7 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
     if base.changed_keys() and left and work < CHEAP_WORK and contents.spec.backend != "shared":
         # Tables that explain most replies may still be the wrong ones for the rest.
         hits, steps = _explained(contents, program), _steps(contents)
-        if hits.total() < _NEARLY_EXACT * steps.total():
+        if _falls_short(hits, steps):
             misses = {tool: steps[tool] - hits[tool] for tool in steps}
             alone = search(contents, Program(state=contents.state), misses, (), prefix, progress)
             program, work = best_parts(contents, program, [alone.program]), work + alone.work
@@ -66,7 +67,7 @@ def learn_candidates(part: Part, progress: Progress) -> Candidates:
 def best_parts(contents: Contents, program: Program, rivals: Sequence[Program]) -> Program:
     """`program`, but with a rival's rules for each group of tools on which those explain more replies."""
     hits = _explained(contents, program)
-    for rival in rivals if hits.total() < _NEARLY_EXACT * _steps(contents).total() else ():
+    for rival in rivals if _falls_short(hits, _steps(contents)) else ():
         other, better = _explained(contents, rival), set[str]()
         unlike = {key for key in rival.keys(rival.rules) if rival.start_of(key) != program.start_of(key)}
         for group in groups(program, rival, keys=unlike | program.changed_keys() | rival.changed_keys()):
@@ -74,6 +75,11 @@ def best_parts(contents: Contents, program: Program, rivals: Sequence[Program]) 
         if better and (found := _explained(contents, mixed := program.mixed(rival, better))).total() > hits.total():
             program, hits = mixed, found
     return program
+
+
+def _falls_short(hits: Counter[str], steps: Counter[str]) -> bool:
+    """Among few steps, one miss may be all that shows a write's effect."""
+    return hits.total() < steps.total() * (1 if steps.total() < _FEW_STEPS else _NEARLY_EXACT)
 
 
 def _explained(contents: Contents, program: Program) -> Counter[str]:

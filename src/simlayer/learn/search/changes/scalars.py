@@ -1,5 +1,6 @@
 """Changes to a single value: set, count, add, toggle or edit."""
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from simlayer.learn.search.costs import HALF, MOST
 from simlayer.learn.search.hypothesis import StateEffect
 from simlayer.learn.search.synthesis.atoms import combine_atoms
 from simlayer.learn.search.synthesis.likeness import affinity, tokens
-from simlayer.learn.search.synthesis.source import state_keys
+from simlayer.learn.search.synthesis.source import state_keys, tree_of
 from simlayer.learn.search.synthesis.terms import Term, Uses
 from simlayer.learn.sources import field, literal, same
 from simlayer.world.dependence import is_key_name, words
@@ -21,6 +22,8 @@ _COUNTER_WORDS = frozenset(("counter", "count", "next", "last", "seq", "sequence
 
 
 def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
+    if _is_own_key(site, place):
+        return
     seen = {value for value in place.values if isinstance(value, str | int | float)}
     numeric, suspect = place.kind in (int, float), _is_suspect(site, place)
     for term in site.scalars:
@@ -66,6 +69,15 @@ def on_scalar(site: Site, place: Term) -> Iterator[StateEffect]:
         yield from _arithmetic(site, place)
     elif place.kind is str:
         yield from _text_edits(site, place)
+
+
+def _is_own_key(site: Site, place: Term) -> bool:
+    """Whether it is the field in which a map's record repeats its key. Only moving the record may change that."""
+    match tree_of(place.source):
+        case ast.Attribute(value=ast.Subscript(value=table)):
+            source = ast.unparse(table)
+            return any(term.source == source and term.key_field() == place.name for term in site.pool.of_kind(dict))
+    return False
 
 
 def _is_only_a_report(site: Site, term: Term) -> bool:
