@@ -164,7 +164,7 @@ def test_two_runs_cannot_share_a_folder(arguments, output, tmp_path):
         ("{oops\n", "not valid JSON"),
         ("[]\n", "not a benchmark row"),
         (json.dumps(row("a", turn_idx=0)), "turn_idx"),
-        (json.dumps(row("a", turn_idx=3)), "turn_idx is 3, but there are 1 prompts"),
+        (json.dumps(row("a", turn_idx=3)), "turn_idx is 3, but the row has 1 prompt"),
     ],
 )
 def test_a_bad_row_is_named_before_any_request(arguments, model, tmp_path, line, message):

@@ -71,7 +71,7 @@ def test_a_world_never_sees_the_truth_and_fails_a_row_that_it_cannot_read(tmp_pa
     first, second = lines_of(predicted(data_in(tmp_path, rows), write_world(KEY_VALUE)))
     assert first["gen"] == observes("No key z")
     assert "no form that the mcp domain has" in second["error_message"]
-    assert "left out 1 rows of terminal" in caplog.text
+    assert "left out 1 row of terminal" in caplog.text
 
 
 def test_a_terminal_world_takes_keystrokes(tmp_path, write_world):

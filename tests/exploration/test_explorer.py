@@ -79,7 +79,7 @@ def test_with_writes_allowed_every_tool_of_a_real_server_works_and_episodes_star
     options = ["--allow", "*", "--episodes", 2, "--steps", 80, "--reset", "rm -f graph.jsonl"]
     server = mcp_programs.memory(tmp_path / "graph.jsonl")
     done = run_cli("explore", "-o", "log.jsonl", *options, "--", *server, cwd=tmp_path)
-    assert "Added 160 steps in 2 episode(s)" in done.stdout
+    assert "Added 160 steps in 2 episodes" in done.stdout
     first, second = simlayer.read_episodes(tmp_path / "log.jsonl")
     assert worked(first.steps + second.steps) == {tool["name"] for tool in first.tools}
     assert first.steps[0] == second.steps[0]

@@ -298,7 +298,7 @@ def test_the_command_prints_accuracy_before_and_after_and_names_a_contradicted_r
     printed = run_cli("learn", write_lines(project.root / "new.jsonl", new), "-o", project.folder, "--force").stdout
     assert ["5", "1", "0%", "100%"] in [line.split()[2:] for line in printed.splitlines() if line.startswith("echo")]
     line = project.spec.read_text().split("\n").index("  when: args.id == 'dee'")
-    assert f"{project.spec}:{line}: the recordings contradict your rule for get_user in 1 of 1 calls" in printed
+    assert f"{project.spec}:{line}: the recordings contradict your rule for get_user in 1 of 1 call," in printed
     assert "episode '4', step 1" in printed and '"age": 23' in printed and "your rule: Gone" in printed
 
 

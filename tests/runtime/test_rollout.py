@@ -62,7 +62,7 @@ def test_an_episode_that_the_agents_calls_made_unknowable_earns_what_a_failure_d
     assert kept.finish("yes").reward == 1
     outcome = strict.finish("yes")
     assert (outcome.status, outcome.reward) == ("inconclusive", 0)
-    assert outcome.summary == {"passed": False, "unknown": True, "reason": "1 of the 1 answers were guesses"}
+    assert outcome.summary == {"passed": False, "unknown": True, "reason": "the world guessed 1 of 1 answer"}
     assert (unknown.finish("1").reward, unknown.finish("1").void, unknown.finish("1").unknown) == (0, False, True)
 
 
@@ -148,7 +148,7 @@ def test_a_rollout_hides_sources_and_faults_and_fails_past_its_limit(folder):
     rollout = start(folder, "answer", faults=[{"kind": "error", "at": [1]}], max_calls=1)
     reply = rollout.step("get", {"key": "a"})
     assert (reply.is_error, reply.fault, reply.source, rollout.met_fault) == (True, None, "real", True)
-    with pytest.raises(EpisodeOver, match="past 1 calls"):
+    with pytest.raises(EpisodeOver, match=r"past 1 call\b"):
         rollout.step("get", {"key": "a"})
     outcome = rollout.finish("yes")
     assert (outcome.status, outcome.end, outcome.reward) == ("failed", "call_limit", 0)

@@ -40,7 +40,7 @@ def test_a_gap_between_continuations_is_a_warning(path, caplog):
     assert tools_called(write_lines(path, [episode("a", GET), episode("a", PUT, first_step=3)])) == {
         "a": ["get", "put"]
     }
-    assert "e.jsonl:2: episode 'a' lacks 2 step(s)" in caplog.text
+    assert "e.jsonl:2: episode 'a' lacks 2 steps" in caplog.text
 
 
 def test_tools_hold_from_their_line_on_and_are_written_once(path):

@@ -289,4 +289,4 @@ def test_a_task_that_an_earlier_stage_learned_is_not_held_out(run, written, tmp_
         train(Job(sources=[written], model=str(run[0] / "sft"), output=tmp_path / "out", config=config), ["sft"])
     assert seen & {row.episode for row in read_rows(tmp_path / "out/data", "test", Row)}
     assert asked and not asked & seen
-    assert "so they are left out" in caplog.text
+    assert "such rows are left out" in caplog.text

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pytest
 
+from simlayer.core.phrasing import counted
+
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
@@ -136,7 +138,9 @@ def simlayer_gateway(sim: Simulation) -> Iterator[tuple[Gateway, str]]:
     with closing(Gateway(cast("World", sim.world))) as gateway, gateway.serving(sim) as name:
         yield gateway, name
     if gateway.failures:  # the agent took that for the service's error, so a pass would mean nothing
-        pytest.fail(f"simlayer: the simulator could not answer {gateway.failures} call(s); see the log", pytrace=False)
+        pytest.fail(
+            f"simlayer: the simulator could not answer {counted(gateway.failures, 'call')}; see the log", pytrace=False
+        )
 
 
 @pytest.fixture

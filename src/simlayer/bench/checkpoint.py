@@ -9,6 +9,7 @@ from typing import Final
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.state import get_in
 from simlayer.storage.files import file_errors, read_lines, replacing
 
@@ -84,7 +85,9 @@ class Checkpoint:
             aside = next(path for n in count(1) if not (path := self._path.with_suffix(f".{n}.jsonl")).exists())
             with replacing(aside, mode=self._path.stat().st_mode & 0o777) as file:
                 file.writelines(read_lines(self._path))
-            log.warning("%s had %d rows that this run cannot reuse; they are in %s", self._path, self._unusable, aside)
+            log.warning(
+                "%s had %s that this run cannot reuse; see %s", self._path, counted(self._unusable, "row"), aside
+            )
         with replacing(self._path) as file:
             file.writelines(jsontext.dumps(row) + b"\n" for row in self.rows)
         self._unusable, self._rewritten = 0, True

@@ -15,6 +15,7 @@ from simlayer.bench.running import JUDGE
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import Message, UnusableAnswer
 from simlayer.storage.files import read_text
@@ -86,7 +87,7 @@ class Judge:
                     "extracted_output": prediction,
                     "judge_raw_output": said,
                 }
-        raise UnusableAnswer(f"the judge did not give five scores from 1 to 5 in {self._tries} tries")
+        raise UnusableAnswer(f"the judge did not give five scores from 1 to 5 in {counted(self._tries, 'try')}")
 
     async def aclose(self) -> None:
         await self._model.aclose()

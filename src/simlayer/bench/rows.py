@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject, as_record
+from simlayer.core.phrasing import counted
 from simlayer.core.records import checked_domain
 from simlayer.formats.bench_turns import strip_heading
 from simlayer.models import answer
@@ -65,7 +66,8 @@ class BenchRow(Struct, frozen=True, kw_only=True):
             prompts.append(fields.current_prompt)
         if min(len(prompts), len(responses)) < turn:
             raise InputError(
-                f"{where}: turn_idx is {turn}, but there are {len(prompts)} prompts and {len(responses)} responses"
+                f"{where}: turn_idx is {turn}, "
+                f"but the row has {counted(len(prompts), 'prompt')} and {counted(len(responses), 'response')}"
             )
         return cls(
             data=data,

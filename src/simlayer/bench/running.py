@@ -13,6 +13,7 @@ from simlayer.bench.rubric import DIMENSIONS
 from simlayer.bench.secrets import RowRedactor
 from simlayer.core.errors import InputError, ModelError, Unanswerable
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.models.chat import PromptTooLong
 from simlayer.storage.locks import exclusive
@@ -147,8 +148,9 @@ async def _answer_rows(
                 streak += place not in suspect and not isinstance(error, PromptTooLong | Unanswerable)
                 if streak >= max(_MOST_FAILURES, concurrency):
                     raise ModelError(
-                        f"{error}\nstopped after {streak} failures in a row, with {len(checkpoint.finished)} of "
-                        f"{len(rows)} rows finished; the same command goes on from there"
+                        f"{error}\nstopped after {counted(streak, 'failure')} in a row, "
+                        f"with {len(checkpoint.finished)} of "
+                        f"{counted(len(rows), 'row')} finished; the same command goes on from there"
                     ) from None
             done += 1
             progress(stage.doing, done, len(rows))

@@ -14,6 +14,7 @@ from simlayer.bench.rubric import DIMENSIONS
 from simlayer.bench.running import INFER, JUDGE
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.core.state import get_in
 
@@ -104,7 +105,7 @@ def _counts(rows: Sequence[BenchRow], judged: bool) -> dict[str, int]:
 def _notes(rows: Sequence[BenchRow], prompts: Sequence[Json], judged: bool) -> Iterator[str]:
     for stage in (INFER, JUDGE):
         if isinstance(planned := get_in(rows[0].data, [stage.stamp, "rows"]), int) and planned > len(rows):
-            yield f"Only {len(rows):,} of {planned:,} rows are here: {stage.doing} was not finished."
+            yield f"This is only {len(rows):,} of {counted(planned, 'row')}: {stage.doing} was not finished."
             break
     if not judged:
         yield "No judge has scored these rows; `simlayer bench judge` adds the paper's five scores."

@@ -11,6 +11,7 @@ from simlayer.bench.rows import BenchRow, TurnFlags
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action, Episode, Observation, Step
 from simlayer.domains.gui.platform import SCREEN_DOMAINS
 from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn, strip_heading
@@ -39,7 +40,9 @@ class WorldPredictor:
         if not kept:
             raise InputError(f"the rows are of {others}, and the worlds of {', '.join(self._worlds)}")
         if others:
-            log.warning("left out %d rows of %s, for which no --world is given", len(rows) - len(kept), others)
+            log.warning(
+                "left out %s of %s, for which no --world is given", counted(len(rows) - len(kept), "row"), others
+            )
         return kept
 
     async def settings(self) -> JsonObject:

@@ -13,6 +13,7 @@ from simlayer.cli.output import printable
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError, suggest
 from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action, Step, Tool, tool_id
 from simlayer.core.state import ABSENT, get_in
 from simlayer.domains import domain
@@ -49,7 +50,7 @@ class Player:
         """At a terminal a mistake is reported and play goes on. In a script it ends the run."""
         interactive = sys.stdin.isatty()
         if interactive:
-            print(f"{len(self._tools)} tools. Type :tools to list them, or :help.", file=sys.stderr)
+            print(f"{counted(len(self._tools), 'tool')}. Type :tools to list them, or :help.", file=sys.stderr)
         if (opening := self.simulation.episode.initial_observation) and not self._as_json:
             print(printable(opening))
         for number, line in enumerate(self._typed() if interactive else _piped(), 1):

@@ -9,6 +9,7 @@ from rapidfuzz.distance import Indel, Prefix
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json, same_reply
+from simlayer.core.phrasing import counted
 
 _WORD = re.compile(r"-?\d+(?:\.\d+)*\b|\w+")
 _NEARLY = 0.99  # only an exact match scores 1, even when the two differ in nothing but punctuation
@@ -83,7 +84,7 @@ def _changed(sign: str, lines: list[str], others: list[str], most: int) -> list[
     """Each side of a change is cut by itself, so that a long one does not push the other out of sight."""
     shown = lines if len(lines) <= most else lines[: most - 1]
     result = [f"{sign} {_window(line, others[i] if i < len(others) else '')}" for i, line in enumerate(shown)]
-    return result if shown is lines else [*result, f"{sign} ... {len(lines) - len(shown):,} more lines"]
+    return result if shown is lines else [*result, f"{sign} ... {counted(len(lines) - len(shown), 'more line')}"]
 
 
 def _window(line: str, other: str) -> str:

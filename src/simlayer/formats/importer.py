@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, checked_domain
 from simlayer.core.redaction import Redactor
@@ -170,7 +171,7 @@ def _episodes(
             if redactor is not None:
                 redactor.remember(log.secrets)
             result.steps += len(episode.steps)
-            progress(f"importing {file.name} ({result.steps:,} steps so far)", number, len(logs))
+            progress(f"importing {file.name} ({counted(result.steps, 'step')} so far)", number, len(logs))
             yield episode
     result.skipped = list(skipped.values())
     if not result.episodes:

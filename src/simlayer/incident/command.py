@@ -89,7 +89,8 @@ def _choose(episodes: Sequence[Episode], name: str | None, world: World, hints: 
         return Incident(episodes[names.index(name) if name else 0], world, hints)
     if hints.wrong or hints.applied or hints.not_applied:
         raise InputError(
-            f"the log has {len(names)} runs, so say with --run whose step you mean; the first is {names[0]!r}"
+            f"the log has {counted(len(names), 'run')}, so say with --run whose step you mean; "
+            f"the first is {names[0]!r}"
         )
     bad, unfit = [], list[InputError]()
     for done, episode in enumerate(episodes):
@@ -104,7 +105,9 @@ def _choose(episodes: Sequence[Episode], name: str | None, world: World, hints: 
     if not bad and unfit:
         raise unfit[0]
     if not bad:
-        raise NoTask(f"none of the log's {len(names)} runs shows a failure; see one with --run, such as {names[0]!r}")
+        raise NoTask(
+            f"none of the log's {counted(len(names), 'run')} shows a failure; see one with --run, such as {names[0]!r}"
+        )
     lines = [f"\n  {each.run.episode.id}: {each.symptoms[0].text}" for each in bad[:_MOST_LISTED]]
     raise InputError(f"{counted(len(bad), 'run')} in the log went wrong; choose one with --run:{''.join(lines)}")
 

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from simlayer.core.errors import InputError, Unanswerable, suggest
+from simlayer.core.phrasing import counted
 from simlayer.runtime.replay import Replayer
 from simlayer.runtime.world import load
 from simlayer.storage.episode_file import read_episodes
@@ -27,7 +28,7 @@ def patch_of(
     """
     found = {episode.id: episode for episode in read_episodes(episodes)}
     if wanted is None and len(found) != 1:
-        raise InputError(f"{episodes} holds {len(found)} episodes; choose one with --episode ID")
+        raise InputError(f"{episodes} holds {counted(len(found), 'episode')}; choose one with --episode ID")
     if (episode := found.get(next(iter(found)) if wanted is None else wanted)) is None:
         raise InputError(f"{episodes}: no episode {wanted!r}; {suggest(str(wanted), found)}")
     replayer = Replayer(load(world, allow_code=allow_code, execute=execute), episode)

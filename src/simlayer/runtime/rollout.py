@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import Json, JsonObject, encodable
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Observation, Tool
 from simlayer.formats.functions import by_function_name
 from simlayer.models import open_if_named
@@ -252,7 +253,7 @@ class Rollout(Wrapper):
         guesses = sum(map(is_guess, steps))
         if overguessed := guesses > self.config.max_guesses * len(steps):
             status = "inconclusive" if status == "passed" else status
-            reasons.append(f"{guesses} of the {len(steps)} answers were guesses")
+            reasons.append(f"the world guessed {guesses} of {counted(len(steps), 'answer')}")
         reward: float | None = 0.0
         unknown = False
         if answered and overguessed:
@@ -298,7 +299,7 @@ class Rollout(Wrapper):
         with self._lock:
             self._calls += 1
             if self.stopped is None and not self._finished and self._calls > self.config.max_calls:
-                self._stopped = Ending("call_limit", f"it went past {self.config.max_calls} calls")
+                self._stopped = Ending("call_limit", f"it went past {counted(int(self.config.max_calls), 'call')}")
             if self._stopped or self._finished:
                 raise EpisodeOver("the episode is over" + (f": {self._stopped.reason}" if self._stopped else ""))
             began, self._answering = time.monotonic(), True

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from simlayer.code.runner import Runner
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Episode
 from simlayer.core.state import FrozenDict
 from simlayer.faults.plan import Faults
@@ -190,4 +191,4 @@ class World(WorldDefinition):
         return self.fault_plans.profiles
 
     def __repr__(self) -> str:
-        return f"<World {self.domain}: {len(self.tools)} tools, {len(self.spec.rules)} rules>"
+        return f"<World {self.domain}: {counted(len(self.tools), 'tool')}, {counted(len(self.spec.rules), 'rule')}>"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from simlayer.core.environment import Environment, Wrapper
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action, Observation, Step
 from simlayer.core.redaction import Redactor, secret_variables
 from simlayer.runtime.simulation import Simulation
@@ -161,7 +162,7 @@ class LiveEpisodes:
         self._expire()
         if len(self._live) >= self._limit:
             raise TooManyEpisodes(
-                f"{self._limit} episodes are live, which is the limit; end one, or raise --max-episodes"
+                f"the limit of {counted(self._limit, 'live episode')} is reached; end one, or raise --max-episodes"
             )
         episode = self._live[key] = LiveEpisode(self.host, name)
         return episode

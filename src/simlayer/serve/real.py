@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from simlayer.core.environment import Wrapper
 from simlayer.core.errors import InputError, SimlayerError
+from simlayer.core.phrasing import counted
 from simlayer.core.redaction import secret_variables
 from simlayer.domains.launching import start
 from simlayer.domains.mcp.recorder import Observer
@@ -75,7 +76,9 @@ def serve_real(
             else:
                 asyncio.run(serve_until_stopped(McpApp(LiveEpisodes(host, _MOST_LIVE)), listen, _announce))
         if host.failures:
-            raise SimlayerError(f"the real environment broke on {host.failures} call(s); see the warnings above")
+            raise SimlayerError(
+                f"the real environment broke on {counted(host.failures, 'call')}; see the warnings above"
+            )
 
 
 def _host(begin: Callable[[], Recording]) -> Host:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from simlayer.core.errors import SimlayerError
+from simlayer.core.phrasing import counted
 from simlayer.serve.relay import Hello, HubOptions, relay
 from simlayer.serve.world_options import WorldOptions
 from simlayer.workers.lines import take_stdout
@@ -66,4 +67,4 @@ def serve_http(
 
 def _raise_for(failures: int) -> None:
     if failures:
-        raise SimlayerError(f"the simulator could not answer {failures} call(s); see the warnings above")
+        raise SimlayerError(f"the simulator could not answer {counted(failures, 'call')}; see the warnings above")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import DOMAINS, FORMAT, Episode, Tool, tool_id
 from simlayer.core.redaction import default_redactor
 from simlayer.storage.files import PathLike, json_error, read_lines, replacing, stops_short
@@ -43,7 +44,9 @@ def read_episodes(path: PathLike) -> list[Episode]:
         else:
             episodes[part.id] = _joined(earlier, part)
         if first_step is not None and first_step > expected:
-            log.warning("%s: episode %r lacks %d step(s) before this line", where, part.id, first_step - expected)
+            log.warning(
+                "%s: episode %r lacks %s before this line", where, part.id, counted(first_step - expected, "step")
+            )
         next_step[part.id] = (first_step or 0) + len(part.steps)
     return list(episodes.values())
 

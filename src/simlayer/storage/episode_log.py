@@ -16,6 +16,7 @@ from msgspec import Struct
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import FORMAT, Step
 from simlayer.core.redaction import Redactor, redactor_for, secret_variables
 from simlayer.storage.files import PathLike, file_errors, read_lines
@@ -118,7 +119,9 @@ class EpisodeLog:
 
     def raise_if_incomplete(self) -> None:
         if self._lost:
-            raise InputError(f"{self.path}: the recording is incomplete; {self._lost} line(s) were lost: {self._cause}")
+            raise InputError(
+                f"{self.path}: the recording is incomplete; it lost {counted(self._lost, 'line')}: {self._cause}"
+            )
 
     def lose(self, cause: object) -> None:
         """Count a line that could not be written."""
@@ -169,7 +172,7 @@ class EpisodeLog:
             return False
         if self._failing:
             self._failing = False
-            log.warning("%s: recording again; %d line(s) were lost", self.path, self._lost)
+            log.warning("%s: recording again, after losing %s", self.path, counted(self._lost, "line"))
         return True
 
     def append_lines(self, lines: bytes) -> None:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject, as_record
-from simlayer.core.phrasing import first_few
+from simlayer.core.phrasing import counted, first_few
 from simlayer.core.statistics import chance_of_drop
 from simlayer.storage.files import PathLike, read_json
 from simlayer.tasks.grading import Status
@@ -102,8 +102,11 @@ class Baseline:
                 return None
         failed = [trial for trial in trials if trial.status == "failed"]
         if 2 * len(failed) > len(trials):
-            return "failed", f"now failed {len(failed)} of {len(trials)} times: {failed[0].reason}"
-        return "inconclusive", f"now has no result in {len(trials) - len(failed) - passes} of {len(trials)} trials"
+            return "failed", f"now failed {len(failed)} of {counted(len(trials), 'time')}: {failed[0].reason}"
+        return (
+            "inconclusive",
+            f"now has no result in {len(trials) - len(failed) - passes} of {counted(len(trials), 'trial')}",
+        )
 
     def drops(self, cells: Cells) -> Iterator[GateFinding]:
         """Fisher's test, which sees a small drop in many runs. Only runs that were made count."""
@@ -143,7 +146,8 @@ class Baseline:
         passed = sum(run.status == "passed" for run in self._shared)
         total = sum(map(len, self._earlier.values()))
         return (
-            f"no regression in the {len(self._shared)} of the baseline's {total} runs compared; {passed} passed there"
+            f"no regression in the {len(self._shared)} of the baseline's {counted(total, 'run')} "
+            f"compared; {passed} passed there"
         )
 
 

@@ -3,6 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from simlayer.core.phrasing import counted
 from simlayer.testing.report import SuiteReport
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -19,12 +20,12 @@ def junit_xml(report: SuiteReport) -> bytes:
             if cell.failed:
                 lines = [f"seed {run.seed}: {run.reason}" for run in runs if run.status == "failed"]
                 lines += [each.command for each in report.failures if (each.task, each.condition) == (task, condition)]
-                message = ", ".join([f"{cell.failed} of {cell.planned} runs failed", *cell.gaps])
+                message = ", ".join([f"{cell.failed} of {counted(cell.planned, 'run')} failed", *cell.gaps])
                 SubElement(case, "failure", message=message).text = _text("\n".join(lines))
             elif cell.passed < cell.planned:
                 lines = [f"seed {run.seed}: {run.reason}" for run in runs if run.status == "inconclusive"]
                 lines += [f"stopped early: {report.stopped}"] if cell.unmade else []
-                message = ", ".join([f"{cell.passed} of {cell.planned} runs passed", *cell.gaps])
+                message = ", ".join([f"{cell.passed} of {counted(cell.planned, 'run')} passed", *cell.gaps])
                 SubElement(case, "error", message=message).text = _text("\n".join(lines))
             elif cell.untested:
                 SubElement(case, "skipped", message="no fault fired, so it was not tested")

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.redaction import Redactor
 from simlayer.domains.typed_passwords import passwords_of
 from simlayer.models.chat import ChatModel
@@ -100,7 +101,9 @@ class Runner:
             self.tokens += run.tokens
             self._outages = self._outages + 1 if run.cut_short else 0
             if self._outages >= _OUTAGES_IN_A_ROW:
-                self.stopped = self.stopped or f"{self._outages} runs in a row could not be made: {run.reason}"
+                self.stopped = (
+                    self.stopped or f"{counted(self._outages, 'run')} in a row could not be made: {run.reason}"
+                )
             if run.status == "failed" or not run.cut_short:  # `--resume` gives a failed run no second chance
                 self._runs[key] = run
                 self._journal.add(key, redact_faults(run, self.redactor))
@@ -110,7 +113,7 @@ class Runner:
         """Count one more run, if one may be made."""
         with self._lock:
             if self.made == self._budget:
-                self.stopped = self.stopped or f"the budget of {self._budget} runs is spent"
+                self.stopped = self.stopped or f"the budget of {counted(self._budget, 'run')} is spent"
             self.made += not self.stopped
             return not self.stopped
 

@@ -9,6 +9,7 @@ from itertools import chain
 from math import ceil
 
 from simlayer.core.jsontext import JsonObject, canonical
+from simlayer.core.phrasing import counted
 from simlayer.testing.report import AgentRun, FailureGroup
 
 Schedule = list[JsonObject]
@@ -37,7 +38,7 @@ class Shrinker:
             if self._confirm() < self._trials:
                 self._trials *= 2  # it does not always fail, so few trials would tell little
             if not (failing := self._confirm()):
-                failure.note = f"it did not fail again in {self._trials} trials, so it was not shrunk"
+                failure.note = f"it did not fail again in {counted(self._trials, 'trial')}, so it was not shrunk"
                 return
             while failure.faults and self._take_smaller(failing // 2 + 1):
                 pass
@@ -68,7 +69,7 @@ class Shrinker:
         """The run, if it failed as the first did."""
         if (key := canonical([schedule, repeat])) not in self._made:
             if len(self._made) == self._most:
-                raise _OutOfRuns(f"it took {self._most} runs")
+                raise _OutOfRuns(f"it took {counted(self._most, 'run')}")
             self._made[key] = self._run(schedule, repeat)
         if (run := self._made[key]) is None:
             raise _OutOfRuns("no more runs could be made")

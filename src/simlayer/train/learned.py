@@ -6,6 +6,7 @@ The pools depend on the sources and the seed, so stages that are run one by one 
 import logging
 from pathlib import Path
 
+from simlayer.core.phrasing import counted
 from simlayer.storage.files import read_json, write_json
 from simlayer.train.data.rows import Example, Row, read_rows
 
@@ -25,10 +26,10 @@ def held_out(data: Path, model: str, *, warn: bool = False) -> list[Example]:
     kept = [row for row in rows if row.task not in learned]
     if warn and len(kept) < len(rows):
         log.warning(
-            "%s was trained on the tasks of %d of the %d test rows, so they are left out",
+            "%s was trained on the tasks of %d of the %s; such rows are left out",
             model,
             len(rows) - len(kept),
-            len(rows),
+            counted(len(rows), "test row"),
         )
     return kept
 

@@ -9,6 +9,7 @@ from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.models.chat import ChatModel
 from simlayer.models.client import answer_room
 from simlayer.models.folder import TrainingNotes
@@ -38,7 +39,9 @@ def sft(fit: TrainerRun, data: Path, teacher: ChatModel | None, rewarder: Reward
     if teacher is not None:
         offered, examples = len(examples), taught(examples, teacher, rewarder, fit.config.sft, fit.progress)
         log.warning(
-            "the teacher's reasoning passed on %d of %d examples; the rest are left out", len(examples), offered
+            "the teacher's reasoning passed on %d of %s; the rest are left out",
+            len(examples),
+            counted(offered, "example"),
         )
     traces = fit.config.sft.traces or teacher is not None
     rows, watched = (
@@ -97,7 +100,7 @@ def rl(fit: TrainerRun, data: Path, rewarder: Rewarder, context: int) -> None:
     if not any(entry.get("reward_std") for entry in metrics):
         log.warning("rl had nothing to learn from: the answers to a prompt all earned the same; train longer with sft")
     if rewarder.unjudged:
-        log.warning("the judge gave no scores for %d answers; the graded rule stood in", rewarder.unjudged)
+        log.warning("the judge gave no scores for %s; the graded rule stood in", counted(rewarder.unjudged, "answer"))
 
 
 def _supervised(fit: TrainerRun, tokenizer: Any, rows: list[tokens.Labelled], watched: list[tokens.Labelled]) -> None:

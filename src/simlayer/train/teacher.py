@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from simlayer.core.errors import ModelError
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress
 from simlayer.models import answer
 from simlayer.models.chat import ChatModel, ChatRequest, Completion, Message
@@ -42,7 +43,7 @@ def taught(
     if not (kept := [example for example in asyncio.run(all_of_them()) if example is not None]):
         raise ModelError(
             f"{teacher.name} gave no reasoned answer with a reward of {options.threshold:g} to any of "
-            f"{len(examples):,} prompts; lower sft.threshold, or use another teacher or none"
+            f"{counted(len(examples), 'prompt')}; lower sft.threshold, or use another teacher or none"
         )
     return kept
 

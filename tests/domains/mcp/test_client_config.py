@@ -153,7 +153,7 @@ def test_a_server_that_would_stop_working_is_left_as_it_is_with_the_reason(tmp_p
     assert written.pop("open").keys() == {"type", "timeout", "command", "args"}
     assert written == servers
     assert [reason in line for reason, line in zip(left, done.stderr.splitlines(), strict=True)] == [True] * len(left)
-    assert f"1 of {len(left) + 1} server(s)" in done.stdout
+    assert f"1 of {len(left) + 1} server" in done.stdout
 
 
 def test_no_variable_is_sent_to_a_server_and_no_key_is_put_on_a_command_line(tmp_path, remote, monkeypatch):

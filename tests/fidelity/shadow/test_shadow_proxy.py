@@ -59,7 +59,7 @@ def report(log):
 
 
 def test_the_log_feeds_learn_and_the_world_improves(shadowed, write_world, log, tmp_path):
-    assert "Compared 3 calls; 0 were dropped" in shadowed(write_world(BARE), "--drain", 100)
+    assert "Compared 3 calls, and dropped 0" in shadowed(write_world(BARE), "--drain", 100)
     before = report(log)
     assert before["agreement"] == 0
     assert "the server has this tool and the world does not" in {drift["change"] for drift in before["drift"]}

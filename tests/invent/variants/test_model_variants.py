@@ -102,7 +102,7 @@ def test_a_model_that_never_gets_it_right_is_reported(tmp_path, server):
 def test_a_rewording_that_loses_a_value_is_dropped(tmp_path, server, caplog):
     server.will(author, author, author, "<request>Do the usual.</request>")
     assert not any("usual" in task.prompt for _, task in vary(tmp_path, server, reword=True))
-    assert "stay as they were" in caplog.text
+    assert "unchanged, since the model's wording" in caplog.text
 
 
 def test_no_model_changes_the_sense_of_a_prompt_unasked(tmp_path, server):

@@ -218,5 +218,5 @@ def test_f1_is_the_score_of_a_graded_task(tmp_path):
 
 
 def test_a_ragged_table_is_refused_with_its_line(tmp_path):
-    with pytest.raises(simlayer.InputError, match=r"world\.yaml:4.*row 2 has 1 values for 2 columns"):
+    with pytest.raises(simlayer.InputError, match=r"world\.yaml:4.*row 2 has 1 value for 2 columns"):
         simlayer.load(make_world(tmp_path / "w", TASKS.replace("[Tern, 1990]", "[Tern]", 1)))

@@ -7,7 +7,7 @@ import typer
 from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AsJson, WorldPath
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
-from simlayer.core.phrasing import first_few
+from simlayer.core.phrasing import counted, first_few
 
 if TYPE_CHECKING:
     from simlayer.fidelity.audit import Audit, ToolAudit
@@ -41,7 +41,10 @@ def _print(report: "Audit", show_all: bool) -> None:
             return "every tool"
         return first_few(tools, len(tools) if show_all else _MOST_NAMES)
 
-    print(f"{len(report.tools):,} tools, {report.steps:,} recorded calls in {report.episodes:,} episodes\n")
+    print(
+        f"{counted(len(report.tools), 'tool')}, "
+        f"{counted(report.steps, 'recorded call')} in {counted(report.episodes, 'episode')}\n"
+    )
     header = ("tool", "kind", "calls", "rules", "explained", *report.never_seen)
     print_table(header, [_row(tool, list(report.never_seen)) for tool in report.tools], left=(0, 1))
     print("\nThe last four columns count recorded calls; - means that none is expected.")

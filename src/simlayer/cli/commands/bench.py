@@ -10,6 +10,7 @@ from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AnswerWith, AsJson, Execute, Force, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 
 if TYPE_CHECKING:
     from simlayer.bench.averages import Estimate
@@ -157,7 +158,7 @@ def export(
     if as_json:
         print_json({"output": str(output_dir), "rows": sum(counts.values()), "domains": counts})
     else:
-        print(f"Wrote {sum(counts.values()):,} rows to {output_dir}\n")
+        print(f"Wrote {counted(sum(counts.values()), 'row')} to {output_dir}\n")
         print_table(("domain", "rows"), list(counts.items()))
 
 
@@ -176,7 +177,9 @@ def _run(
     with progress_bar() as progress:
         outcome = run(stage, worker, rows, folder, concurrency=at_once, afresh=afresh, progress=progress)
     if outcome.first_failure:
-        log.warning("%d of %d rows failed; %s", outcome.failed, outcome.rows, printable(outcome.first_failure))
+        log.warning(
+            "%d of %s failed; %s", outcome.failed, counted(outcome.rows, "row"), printable(outcome.first_failure)
+        )
     return outcome
 
 
@@ -189,8 +192,8 @@ def _scored(path: Path) -> "BenchReport":
 
 
 def _summary(outcome: "StageResult") -> str:
-    reused = f" {outcome.reused:,} are from an earlier run (--force does them again)." if outcome.reused else ""
-    return f"Wrote {outcome.rows:,} rows to {outcome.output}; {outcome.failed:,} failed.{reused}"
+    reused = f" {outcome.reused:,} came from an earlier run (--force does them again)." if outcome.reused else ""
+    return f"Wrote {counted(outcome.rows, 'row')} to {outcome.output}; {outcome.failed:,} failed.{reused}"
 
 
 def _print_report(report: "BenchReport") -> None:
@@ -200,7 +203,7 @@ def _print_report(report: "BenchReport") -> None:
     lines = [(name, part.rows, part.failed, part.scores) for name, part in report.domains.items()]
     lines.append(("Overall, by row", report.rows, report.failed, report.over_rows))
     lines.append(("Overall, by domain", report.rows, report.failed, report.over_domains))
-    print(f"{report.rows:,} rows of {report.episodes:,} episodes; {report.failed:,} failed", end="")
+    print(f"{counted(report.rows, 'row')} of {counted(report.episodes, 'episode')}; {report.failed:,} failed", end="")
     print(f", {report.unpredicted:,} of them with no prediction." if report.judged and report.failed else ".")
     print("Figures are from 0 to 100, with 95% intervals in brackets.")
     if report.judged:

@@ -7,6 +7,7 @@ from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import AllowCode, AsJson, Execute, FaultsOption, Ray, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 
 
 @app.command()
@@ -45,4 +46,4 @@ def explore(
         return
     rows = [(t.name, t.calls, t.succeeded) if t.allowed else (t.name, "not allowed", "") for t in found.tools]
     print_table(("tool", "calls", "succeeded"), rows)
-    print(f"\nAdded {found.steps:,} steps in {len(found.episodes):,} episode(s) to {output}.")
+    print(f"\nAdded {counted(found.steps, 'step')} in {counted(len(found.episodes), 'episode')} to {output}.")

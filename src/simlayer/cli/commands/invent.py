@@ -9,6 +9,7 @@ from simlayer.cli.commands import app
 from simlayer.cli.options import AsJson, BaseUrl, Ray, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.core.errors import InputError, ModelError
+from simlayer.core.phrasing import counted
 
 group = typer.Typer(
     help="Make fictional search worlds, or more scenarios from a few.", no_args_is_help=True, rich_markup_mode=None
@@ -88,13 +89,13 @@ def search(
         )
     if chosen.failures:
         raise ModelError(
-            f"wrote only {len(made.worlds)} of {count} worlds in {output}: {'; '.join(chosen.failures[:5])}"
+            f"wrote only {len(made.worlds)} of {counted(count, 'world')} in {output}: {'; '.join(chosen.failures[:5])}"
         )
     if as_json:
         print_json(made)
         return
     kept = f", and kept {made.kept} from an earlier run" if made.kept else ""
-    print(f"Wrote {made.written} {'world' if made.written == 1 else 'worlds'} in {output}{kept}.")
+    print(f"Wrote {counted(made.written, 'world')} in {output}{kept}.")
     print(f"Try one: simlayer play {shlex.quote(made.worlds[0])}")
 
 

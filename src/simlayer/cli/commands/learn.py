@@ -12,7 +12,7 @@ from simlayer.cli.commands.score import parse_share, print_summary
 from simlayer.cli.options import AllowCode, AsJson, BaseUrl, WorldOutput
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
-from simlayer.core.phrasing import shortened
+from simlayer.core.phrasing import counted, shortened
 
 if TYPE_CHECKING:
     from simlayer.authoring.building import BuildReport
@@ -106,14 +106,14 @@ def learn(
         _print_contradiction(found)
     if isinstance(summary.holdout, Score):
         _print_holdout(summary.holdout)
-    print(f"\nLearned {output} from {summary.steps:,} steps in {summary.episodes:,} episodes.")
+    print(f"\nLearned {output} from {counted(summary.steps, 'step')} in {counted(summary.episodes, 'episode')}.")
     if summary.backend == "shared":
         why = summary.backend_evidence or "world.yaml says so"
         print(f"The episodes share one back end ({why}), so the world starts where they ended.")
     elif summary.episodes > 1:
         print("Nothing shows that the episodes share one back end, so the world starts where each of them began.")
     if summary.added != summary.episodes:
-        print(f"Of the episodes, {summary.added:,} are new and {summary.continued:,} were continued.")
+        print(f"Of the episodes, it added {summary.added:,} and continued {summary.continued:,}.")
     if summary.code is None:
         _print_next_step(summary)
 
@@ -135,19 +135,21 @@ def _print_build(report: "BuildReport") -> None:
     resumed = f" ({report.resumed} from an earlier run)" if report.resumed else ""
     tokens = f", {report.tokens:,} tokens" if report.tokens else ""
     print(printable(f"Stopped, since {report.stopped}."))
-    print(f"Rounds: {len(report.rounds)}{resumed}{tokens}. tools.py has {report.lines:,} lines.\n")
+    print(f"Rounds: {len(report.rounds)}{resumed}{tokens}. tools.py has {counted(report.lines, 'line')}.\n")
     rows = [(t.name, t.steps, t.rules, t.right, "code" if t.in_code else "no code") for t in report.tools]
     print_table(("tool", "held-out calls", "right with rules", "right now", ""), sorted(rows), left=(0, 4))
     first_try = "" if report.first_try is None else f"first try {report.first_try:.1%}, "
     print(
-        f"\nHeld-out match: {report.held_out:.1%} in a free run of {report.steps:,} steps in {len(report.episodes):,} "
-        f"episodes that the author never saw ({first_try}rules alone {report.rules:.1%})."
+        f"\nHeld-out match: {report.held_out:.1%} in a free run of {counted(report.steps, 'step')} in "
+        f"{counted(len(report.episodes), 'episode')} that the author never saw "
+        f"({first_try}rules alone {report.rules:.1%})."
     )
     if report.misses:
         low, high = report.interval
         print(
-            f"Its 95% interval is {low:.1%} to {high:.1%}. Of its {report.misses:,} misses, {report.never_shown:,} "
-            f"come from data that nothing showed, and {report.order_only:,} from a list's order."
+            f"Its 95% interval is {low:.1%} to {high:.1%}. Of its {counted(report.misses, 'miss')}, "
+            f"{report.never_shown:,} came from data that nothing showed, "
+            f"and {report.order_only:,} from a list's order."
         )
     if report.chosen_blind != report.held_out:
         print(f"Code that did worse on them is left out, which flatters the figure: it was {report.chosen_blind:.1%}.")
@@ -163,7 +165,10 @@ def _print_build(report: "BuildReport") -> None:
 
 
 def _print_holdout(result: "Score") -> None:
-    print(f"\nOn {result.steps:,} steps in {result.episodes:,} held-out episodes, a world learned without them:\n")
+    print(
+        f"\nOn {counted(result.steps, 'step')} in {counted(result.episodes, 'held-out episode')}, "
+        "a world learned without them:\n"
+    )
     print_summary(result)
     if not result.held_out:
         print("\nThese episodes repeat the others, so the figures say nothing of new episodes.")
@@ -187,7 +192,7 @@ def _print_contradiction(found: "Contradiction") -> None:
 
     print(
         f"\n{found.file}:{found.line}: the recordings contradict your rule for {shown(found.tool)} "
-        f"in {found.wrong:,} of {found.applied:,} calls, as in episode {found.episode!r}, step {found.step}:"
+        f"in {found.wrong:,} of {counted(found.applied, 'call')}, as in episode {found.episode!r}, step {found.step}:"
     )
     print(f"  arguments: {shown(json.dumps(found.arguments, ensure_ascii=False))}")
     print(f"  recorded:  {shown(found.recorded)}")

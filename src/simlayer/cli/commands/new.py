@@ -9,6 +9,7 @@ from simlayer.cli.commands import app
 from simlayer.cli.options import AllowCode, AsJson, BaseUrl, Force, WorldOutput
 from simlayer.cli.output import print_json, progress_bar
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 
 
 @app.command()
@@ -65,6 +66,9 @@ def new(
         return
     if isinstance(made, Drafted):
         print_rounds(made.rounds)
-        print(f"Wrote {output / 'tools.py'} ({made.lines:,} lines). It is unverified: no recording vouches for it.")
+        print(
+            f"Wrote {output / 'tools.py'} ({counted(made.lines, 'line')}). It is unverified: "
+            "no recording vouches for it."
+        )
     print(f"Wrote {output / 'world.yaml'} (tools: {len(made.tools)}, rules: {made.rules}).")
     print(f"Try it: simlayer play {shlex.quote(str(output))}")

@@ -12,6 +12,7 @@ from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import AsJson, FaultsOption, Force, option
 from simlayer.cli.output import print_json
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 
 log = logging.getLogger(__name__)
 
@@ -69,5 +70,5 @@ def record(
     if as_json:
         print_json({"config": str(write), "episodes": str(output), "recorded": wrapped.recorded, "unrecorded": left})
     else:
-        share = f"{len(wrapped.recorded)} of {len(wrapped.recorded) + len(left)}"
-        print(f"Wrote {write}. Give it to your client, and {share} server(s) are recorded in {output}.")
+        share = f"{len(wrapped.recorded)} of {counted(len(wrapped.recorded) + len(left), 'server')}"
+        print(f"Wrote {write}. Give it to your client, to record {share} in {output}.")

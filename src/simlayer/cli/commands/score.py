@@ -9,7 +9,7 @@ from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import Answering, AsJson, Seed, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable, progress_bar
 from simlayer.core.errors import InputError
-from simlayer.core.phrasing import shortened
+from simlayer.core.phrasing import counted, shortened
 
 if TYPE_CHECKING:
     from simlayer.fidelity.score.report import ChangeTally, Miss, ModeScore, Score, Tally
@@ -99,9 +99,10 @@ def _figures(tally: "Tally") -> list[str]:
 
 def _print_report(result: "Score") -> None:
     modes = result.modes
-    skipped = f" Left out {result.skipped_steps:,} simulated or faulted steps." if result.skipped_steps else ""
-    which = "episodes" if result.held_out else "of the world's own recordings, which says nothing of new episodes"
-    print(f"Scored {result.steps:,} steps in {result.episodes:,} {which}.{skipped}\n")
+    skipped = f" Left out {counted(result.skipped_steps, 'simulated or faulted step')}." if result.skipped_steps else ""
+    own = f"{result.episodes:,} of the world's own recordings, which says nothing of new episodes"
+    which = counted(result.episodes, "episode") if result.held_out else own
+    print(f"Scored {counted(result.steps, 'step')} in {which}.{skipped}\n")
     print_summary(result)
     if result.screen_changes:
         _print_changes(result.screen_changes)

@@ -9,6 +9,7 @@ from simlayer.cli.launch_options import RealOptions, RecordingOptions, domain_to
 from simlayer.cli.option_groups import with_option_groups
 from simlayer.cli.options import Answering, AsJson, Seed, WorldPath, option
 from simlayer.cli.output import print_json, print_table, printable
+from simlayer.core.phrasing import counted
 
 if TYPE_CHECKING:
     from simlayer.fidelity.shadow.report import ShadowReport
@@ -84,13 +85,13 @@ def _print(report: "ShadowReport", as_json: bool) -> None:
     for miss in [miss for miss in misses if miss.diff or miss.difference][:_SHOWN_MISSES]:
         lines += ["", f"{miss.tool} {miss.arguments} ({miss.source}; - real, + predicted)"]
         lines += [f"  {line}" for line in filter(None, [miss.difference, *miss.diff])]
-    lines += ["", f"Compared {report.compared:,} calls; {report.dropped:,} were dropped."]
+    lines += ["", f"Compared {counted(report.compared, 'call')}, and dropped {report.dropped:,}."]
     if report.out_of_step:
-        lines.append(f"{report.out_of_step:,} were not compared, since the world had missed an earlier write.")
+        lines.append(f"{report.out_of_step:,} could not be compared, since the world had missed an earlier write.")
     if report.problem:
         lines.append(f"The world failed on {report.failed:,}: {report.problem}")
     if report.earlier_worlds:
-        lines.append(f"Left out {report.earlier_worlds:,} comparisons with other versions of the world.")
+        lines.append(f"Left out {counted(report.earlier_worlds, 'comparison')} with other versions of the world.")
     safe = ", ".join(report.safe_to_simulate) or "none yet"
     lines.append(f"Safe to simulate (agreement of {report.minimum:.0%} or more, and no drift): {safe}")
     return print(printable("\n".join(lines)))

@@ -7,6 +7,7 @@ from simlayer.cli.commands.train import group
 from simlayer.cli.options import AllowCode, AnswerWith, AsJson, BaseUrl, Execute, Force, option
 from simlayer.cli.output import print_json, print_table, progress_bar
 from simlayer.cli.training_options import ConfigFile, LoraRank, Output, opened
+from simlayer.core.phrasing import counted
 
 if TYPE_CHECKING:
     from simlayer.train.agent.environments import PassRate
@@ -73,7 +74,7 @@ def _print_result(result: "AgentResult") -> None:
     if rates := result.pass_rates:
         rows = [(name, *(_cell(each[name]) for each in rates.values())) for name in next(iter(rates.values()))]
         print_table(("passed, held out", *rates), rows)
-    print(f"It played {result.episodes:,} episodes.")
+    print(f"It played {counted(result.episodes, 'episode')}.")
     if void := sum(result.void.values()):
         print(f"Nothing was learned from {void:,} of them, because the simulator failed.")
     print(f"The agent is in {result.model}.")

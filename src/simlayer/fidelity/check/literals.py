@@ -61,7 +61,10 @@ def _replies_in_state(values: RecordedValues) -> list[Problem]:
         if (replies[text] == 1 and len(text) >= _SHORTEST_REPLY and text not in values.episodes_with)
         or (not field and "{" in text and _spelled_call(text) in calls)
     }
-    message = f"state.json holds {len(found):,} recorded calls or replies, such as {clip(min(found, default=''), 80)!r}"
+    message = (
+        f"state.json holds {len(found):,} of the recorded calls or replies, "
+        f"such as {clip(min(found, default=''), 80)!r}"
+    )
     return [Problem("memorises", None, f"{message}; keep only records there")] * (len(found) >= _SEVERAL)
 
 

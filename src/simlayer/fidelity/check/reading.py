@@ -8,6 +8,7 @@ from typing import Final
 from simlayer.core.compare.rules import reply_data
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.fidelity.check.misses import clip
 from simlayer.fidelity.check.report import CheckReport, Example
 from simlayer.fidelity.check.shapes import named_records, typed_paths
@@ -33,7 +34,7 @@ def examples_text(report: CheckReport) -> str:
     lines, arguments, shapes = [STARTS[report.start]], dict[str, str](), set[frozenset[str]]()
     last: dict[tuple[str, ...], JsonObject] = {}
     for tool in [tool for tool in report.tools if tool.steps] or report.tools:
-        lines += ["", f"## {tool.name}: {tool.steps:,} recorded calls"]
+        lines += ["", f"## {tool.name}: {counted(tool.steps, 'recorded call')}"]
         lines += [clip(tool.description, 1000)] if tool.description else []
         lines += _arguments(tool.input_schema, tool.name, arguments)
         if tool.passed:
@@ -41,7 +42,7 @@ def examples_text(report: CheckReport) -> str:
         for example in tool.examples:
             lines += ["", *_example(example, shapes, last)]
     if older := report.older_records:
-        lines += ["", f"## {len(older):,} records that no recorded call made, as they were first shown"]
+        lines += ["", f"## {counted(len(older), 'record')} that no recorded call made, as first shown"]
         lines += [f"{each.place}: {clip(_short(each.record, shapes), _STEP_LENGTH)}" for each in older[:_OLDER_RECORDS]]
         lines += [f"... and {len(older) - _OLDER_RECORDS:,} more with --json"] * (len(older) > _OLDER_RECORDS)
     return "\n".join(lines).strip()

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 from simlayer.fidelity.check.misses import clip
 from simlayer.fidelity.check.reading import STARTS, block
 from simlayer.fidelity.check.report import Cause, CheckReport, Miss, ProbeReport, StepDetail, ToolSummary
@@ -62,9 +63,11 @@ def report_text(report: CheckReport, *, everything: bool = False, each_miss: boo
 
 def probe_text(report: ProbeReport, *, everything: bool = False) -> str:
     """The differences from the real environment, what was added to the recordings, and what to do next."""
-    lines = [f"The world differs from the real environment in {len(report.misses):,} of {report.steps:,} calls."]
+    lines = [
+        f"The world differs from the real environment in {len(report.misses):,} of {counted(report.steps, 'call')}."
+    ]
     if report.newly_reached:
-        lines.append(f"The calls reached {report.newly_reached:,} branches of tools.py that no recording had.")
+        lines.append(f"The calls reached {counted(report.newly_reached, 'branch')} of tools.py that no recording had.")
     if report.not_allowed:
         lines.append(f"Not called: {', '.join(report.not_allowed)}. --allow names the tools that may write.")
     if report.starts_elsewhere:
@@ -74,7 +77,7 @@ def probe_text(report: ProbeReport, *, everything: bool = False) -> str:
         )
     if report.added:
         file, folder = shlex.quote(report.recordings), shlex.quote(str(Path(report.recordings).parent))
-        lines.append(f"Added {len(report.added):,} episode(s) to {report.recordings}.")
+        lines.append(f"Added {counted(len(report.added), 'episode')} to {report.recordings}.")
         if any(miss.source in ("code", "crash") for miss in report.misses):
             lines.append(f"Mend tools.py until this passes: simlayer check {folder}")
         elif report.misses:
@@ -157,7 +160,7 @@ def _diff(lines: Sequence[str], most: int, indent: str) -> list[str]:
         counts[line[0]] += 1
         if counts[line[0]] <= most // 2 or len(lines) <= most:
             shown.append(f"{indent}{_from_difference(line, lines)}")
-    rest = f"; {len(shown)} of {len(lines)} lines" if len(shown) < len(lines) else ""
+    rest = f"; {len(shown)} of {counted(len(lines), 'line')}" if len(shown) < len(lines) else ""
     return [f"{indent}(- real, + simulated{rest})", *shown] if shown else []
 
 
@@ -178,7 +181,7 @@ def _verdict(report: CheckReport) -> Iterator[str]:
         yield "Failed. There is no recorded call to replay; `check --against` records some."
         return
     yield (
-        f"{'Passed' if report.passed else 'Failed'}. Of {report.steps:,} recorded replies, "
+        f"{'Passed' if report.passed else 'Failed'}. Of {counted(report.steps, 'recorded reply')}, "
         f"{share(report.next_step)} are right one step at a time, and {share(report.free_run)} in a free run."
     )
     if kinds := Counter[str](miss.kind for miss in report.misses):

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from simlayer.core.compare import Match
 from simlayer.core.errors import InputError, suggest
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode, Observation
 from simlayer.core.state import freeze
@@ -69,11 +70,13 @@ def score(
     unseen = [episode for episode in episodes if episode not in seen]
     recorded, held_out = len(episodes) - len(unseen), any(step.is_truth for e in unseen for step in e.steps)
     if recorded:
-        overlap = f"{recorded} of the {len(episodes)} episodes are among the world's own recordings"
+        overlap = f"the world's own recordings hold {recorded} of the {counted(len(episodes), 'episode')}"
         advice = "score on episodes that it was not learned from"
         if gate and not held_out:
             raise InputError(f"{overlap}, so none is left to test the minimum on; {advice}")
-        log.warning("%s, %s", overlap, "and are left out" if held_out else f"so the score is too high; {advice}")
+        log.warning(
+            "%s, %s", overlap, "so only the rest is scored" if held_out else f"so the score is too high; {advice}"
+        )
     episodes = unseen if held_out else episodes
     starts = _starts(world, episodes)  # an episode that is not scored has changed a shared back end all the same
     chosen = _select_tools(episodes, tools)
@@ -81,14 +84,14 @@ def score(
         episodes = [e for e in episodes if any(s.is_truth and s.action.tool_id in chosen for s in e.steps)]
     episodes = episodes[:limit]
 
-    def counted(results: Iterable[Compared]) -> list[Compared]:
+    def chosen_in(results: Iterable[Compared]) -> list[Compared]:
         return [result for result in results if result.real.action.tool_id in chosen]
 
     mock = StatelessMock(world.recordings.episodes)
-    if not (mocked := counted(result for episode in episodes for result in _compare_mock(world, mock, episode))):
+    if not (mocked := chosen_in(result for episode in episodes for result in _compare_mock(world, mock, episode))):
         raise InputError("no real, unfaulted step to score against")
     results = asyncio.run(_run_all(world, episodes, starts, modes, seed, progress))
-    scores = {mode: mode_score(counted(compared), misses) for mode, compared in results.items()}
+    scores = {mode: mode_score(chosen_in(compared), misses) for mode, compared in results.items()}
     changes = None
     if world.domain in SCREEN_DOMAINS and "next-step" in results and not tools:
         changes = tallies(step_scores(world.recordings.episodes, episodes, results["next-step"]))

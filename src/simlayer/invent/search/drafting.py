@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.state import get_in, set_in
 from simlayer.invent.search import drafting_prompts as prompts
 from simlayer.invent.search.loading import parse_theme
@@ -76,9 +77,7 @@ class Drafter:
                 {"role": "assistant", "content": (said.text.strip() if fits else "") or "(left out)"},
                 {"role": "user", "content": f"That cannot be used: {problem}\nGive all of the JSON again, corrected."},
             ]
-        raise UnusableAnswer(
-            f"{model.name} gave no valid {what} in {tries} {'try' if tries == 1 else 'tries'}: {problem}"
-        )
+        raise UnusableAnswer(f"{model.name} gave no valid {what} in {counted(tries, 'try')}: {problem}")
 
 
 def _json_in(text: str) -> Json:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, time
 from random import Random
 
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 from simlayer.domains.search.pages import FACTS, PAGES, encode_pages
 from simlayer.invent.search.lexicon import Lexicon
 from simlayer.invent.search.rows import database, invent_rows
@@ -29,7 +30,9 @@ def invent_world(theme: Theme, seed: str, difficulty: Difficulty = "mixed", task
     if not made:
         raise InputError(f"theme {theme.name}: no {difficulty} task can be answered by search; add tables or columns")
     if len(made) < tasks:
-        logging.getLogger(__name__).warning("theme %s allows only %d of %d tasks", theme.name, len(made), tasks)
+        logging.getLogger(__name__).warning(
+            "theme %s allows only %d of %s", theme.name, len(made), counted(tasks, "task")
+        )
     spec = WorldSpec(
         format=FORMAT,
         domain="search",

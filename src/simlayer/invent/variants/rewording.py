@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress
 from simlayer.faults.fault import listed
 from simlayer.invent.variants.playing import WorldPlayer, fields
@@ -41,7 +42,9 @@ def reword_prompts(
     finally:
         pool.shutdown(cancel_futures=True)
     if kept := sum(new is old for new, old in zip(results, tasks, strict=True)):
-        log.warning("%d of %d prompts stay as they were, since the model's wording was unusable", kept, len(tasks))
+        log.warning(
+            "kept %d of %s unchanged, since the model's wording was unusable", kept, counted(len(tasks), "prompt")
+        )
     return results
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import tool_id
 from simlayer.core.redaction import default_redactor
@@ -121,7 +122,7 @@ def _plant_bugs(source: Path, output: Path, tests: str | None, maker: "_Maker", 
     if not (parts := planter.plant(maker.order, maker.jobs or cores(), maker.progress)):
         raise _Barren(f"{source}: its tests catch none of the changes that were tried; name others with --tests")
     made = sum(map(len, parts.values()))
-    problem = f"{source}: its tests catch bugs in only {made:,} lines, of the {maker.order.count:,} asked for"
+    problem = f"{source}: its tests catch bugs in only {counted(made, 'line')}, of the {maker.order.count:,} asked for"
     return _Made(contents, parts, [f"{problem}; lower --count"] * (made < maker.order.count)).write(output)
 
 
@@ -164,7 +165,8 @@ class _Maker(Struct):
         if not parts:
             raise _Barren(
                 f"{name}: no {self.order.difficulty.replace('mixed', 'checkable')} task can be made from its "
-                f"{len(contents.recordings)} recorded episodes; record some that change or read its state and learn "
+                f"{counted(len(contents.recordings), 'recorded episode')}; "
+                "record some that change or read its state and learn "
                 "again, or let a model write scenarios (--model NAME)"
             )
         if self.model is not None and self.reword:
@@ -175,7 +177,7 @@ class _Maker(Struct):
         problems, made = [], sum(map(len, parts.values()))
         if made < self.order.count:
             problems.append(
-                f"{name}: its {len(scenarios)} scenarios gave only {made:,} different tasks of the "
+                f"{name}: its {counted(len(scenarios), 'scenario')} gave only {counted(made, 'different task')} of the "
                 f"{self.order.count:,} asked for; lower --count, or record episodes that do more"
             )
         if "test" not in parts and self.order.test_share and self.order.count > 1:

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from rapidfuzz import fuzz
 
 from simlayer.core.jsontext import Json
+from simlayer.core.phrasing import counted
 from simlayer.tasks.answers.grids import Grid
 from simlayer.tasks.answers.values import as_text, figure_of, is_blank, normalize_name, plain, same, tokens
 
@@ -29,7 +30,7 @@ class Table:
             raise ValueError("the expected table needs at least one column and one row")
         for number, row in enumerate(rows, 1):
             if len(row) != len(columns):
-                raise ValueError(f"row {number} has {len(row)} values for {len(columns)} columns")
+                raise ValueError(f"row {number} has {counted(len(row), 'value')} for {counted(len(columns), 'column')}")
         if unknown := [name for name in key if name not in columns]:
             raise ValueError(f"the key {unknown[0]!r} is not among the columns: {', '.join(columns)}")
         self.columns, self.rows = columns, list({repr(row): row for row in rows}.values())

@@ -12,6 +12,7 @@ from simlayer.adapters.grpo import TrlEnvFactory
 from simlayer.adapters.world_set import EpisodeStart
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress
 from simlayer.invent.search.solver import solve
 from simlayer.runtime.rollout import Rollout
@@ -46,7 +47,9 @@ def make_demonstrations(
         raise InputError("there is nothing to imitate: no task has a `solution` that passes, as variants do")
     if len(kept) < len(rows):
         log.warning(
-            "%d of %d tasks have no `solution` that passes, and are not imitated", len(rows) - len(kept), len(rows)
+            "not imitating %d of %s, for lack of a `solution` that passes",
+            len(rows) - len(kept),
+            counted(len(rows), "task"),
         )
     return kept
 

@@ -17,6 +17,7 @@ from queue import LifoQueue, SimpleQueue
 from typing import Any, TypeVar
 
 from simlayer.core.errors import SimlayerError
+from simlayer.core.phrasing import counted
 from simlayer.workers.worker import Parent, Worker
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,8 @@ class LocalPool:
                 log.warning("a worker died; its work is done again")
             else:
                 raise SimlayerError(
-                    f"{self._tries} workers died on the same piece of work; they may be running out of memory"
+                    f"{counted(self._tries, 'worker')} died on the same piece of work; "
+                    "they may be running out of memory"
                 )
         except BaseException:
             worker = worker and self._discard(worker)  # its late reply must not go to the next call

@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from simlayer.core.jsontext import same_reply
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
@@ -233,7 +234,7 @@ def _observation(
             follow_up = session.builder.correction(session.prompt, completion.text, problem)
     raise UnusableAnswer(
         f"{session.model.name} gave no usable answer to {session.question.action.key[:200]} "
-        f"in {tries} {'try' if tries == 1 else 'tries'}: {problem[:300]}"
+        f"in {counted(tries, 'try')}: {problem[:300]}"
     )
 
 
