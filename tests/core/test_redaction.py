@@ -215,3 +215,8 @@ def test_a_password_that_is_a_word_is_hidden_where_a_sentence_calls_it_one():
     step = {"arguments": {"password": "postgres"}, "observation": "The password is now postgres. postgres restarts."}
     expected = f"The password is now {placeholder('postgres')}. postgres restarts."
     assert Redactor().redact(step)["observation"] == expected
+
+
+def test_numbered_lines_of_code_are_no_table_of_passwords():
+    listing = '235\t    if am == "AM":\n236\t        pass\n237\t    elif am == "PM":\n238\t        tz = groups[tz]\n'
+    assert Redactor().redact(listing) == listing

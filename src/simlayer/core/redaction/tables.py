@@ -50,6 +50,8 @@ def _header(line: str) -> tuple[str, list[str]]:
         return "", []
     headings = [cell[1].strip(' "') for cell in _CELLS[separator].finditer(line)]
     is_prose = separator in ",;" and f"{separator} " in line
+    if len(headings) == 2 and headings[0].isdecimal():  # a numbered line of a file, such as `12<tab>pass`
+        return "", []
     is_header = not is_prose and all(map(_HEADING.fullmatch, headings)) and any(map(label_of, headings))
     return (separator, headings) if is_header else ("", [])
 
