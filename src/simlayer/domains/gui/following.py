@@ -69,7 +69,7 @@ def _with_ids(data: Json, changes: dict[str, str], key: str = "") -> Json:
         return [_with_ids(item, changes, key) for item in data]
     if key in (*ID_KEYS, *_DRAG_KEYS):
         new = changes.get(str(data), data)
-        return int(new) if isinstance(data, int) and str(new).isdecimal() else new
+        return int(str(new)) if isinstance(data, int) and str(new).isdecimal() else new
     if key in ("text", "value") or not isinstance(data, str):
         return data
     lead = rf"""\w\(\s*|^\w+ +\[?|\b(?:{"|".join((*ID_KEYS, *_DRAG_KEYS))})["']?\s*[=:]\s*"""

@@ -210,7 +210,7 @@ def verb(gesture: Gesture) -> str:
 def label(nodes: Sequence[Node], at: int) -> str:
     """An element's name, or else the first text inside it."""
     inside = nodes[at : end_of(nodes, at)] if not roles.is_field(nodes[at]) else nodes[at : at + 1]
-    return next((text for node in inside if (text := _words(node))), "")
+    return next((text for node in inside if (text := text_of(node))), "")
 
 
 def fields_of(nodes: Sequence[Node]) -> Fields:
@@ -232,7 +232,7 @@ def field_names(nodes: Sequence[Node]) -> Mapping[int, str]:
             name = node.name.strip() or before or node.role
             uses[name] += 1
             names[at], inside = name if uses[name] == 1 else f"{name} {uses[name]}", end_of(nodes, at)
-        elif at >= inside and 0 < len(text := _words(node).strip().rstrip(":")) <= 40 and node.depth:
+        elif at >= inside and 0 < len(text := text_of(node).strip().rstrip(":")) <= 40 and node.depth:
             before = text
     return names
 
@@ -246,5 +246,6 @@ def is_masked(value: object) -> bool:
     return isinstance(value, str) and len(set(value)) == 1 and value[0] in "•●"
 
 
-def _words(node: Node) -> str:
+def text_of(node: Node) -> str:
+    """What an element says. Playwright writes plain text where others write a field's value."""
     return node.name or ("" if roles.is_field(node) or node.role.startswith("/") else node.value or "")

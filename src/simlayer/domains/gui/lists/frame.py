@@ -7,10 +7,11 @@ from itertools import combinations
 
 from simlayer.domains.gui import roles
 from simlayer.domains.gui.lists.columns import Columns
-from simlayer.domains.gui.lists.effects import NUMBER, Listing, number
+from simlayer.domains.gui.lists.effects import NUMBER, Listing, Record, number
 from simlayer.domains.gui.lists.layout import PLACEHOLDER, masked, paths
 from simlayer.domains.gui.local import ScreenConventions
 from simlayer.domains.gui.tree import Screen, end_of
+from simlayer.domains.gui.visit import text_of
 from simlayer.formats.screen import Node
 
 Key = Hashable  # the same for an element on every screen, whatever numbers it shows
@@ -96,6 +97,7 @@ class Frame:
 
     def _amounts(self, listing: Listing) -> dict[Hashable, float]:
         """The counts and totals that a screen might show. A count is named by its group of items alone."""
+        groups: dict[tuple[str, ...], list[Record]]
         groups = {("all",): list(listing.items), ("shown",): [listing.items[at] for at in listing.visible]}
         groups |= {
             (flag, str(value)): [item for item in listing.items if bool(item.get(flag)) == value]
@@ -148,8 +150,8 @@ def _keys(frame: Screen) -> list[Key]:
     nodes, uses = frame.nodes, Counter[Key]()
     for at, (node, path) in enumerate(zip(nodes, paths(frame), strict=True)):
         inside = (each for each in nodes[at + 1 : end_of(nodes, at)] if each.role != PLACEHOLDER.role)
-        name = _text(node) or next((each.name for each in inside if roles.is_control(each)), "")
-        uses[kind := (path, node.role, masked(name) if path else "")] += 1
+        name = text_of(node) or next((each.name for each in inside if roles.is_control(each)), "")
+        uses[kind := (path, node.role, masked(name) if at else "")] += 1
         keys.append((kind, uses[kind]))
     return keys
 
@@ -166,15 +168,11 @@ def _merged(orders: Sequence[list[Key]]) -> list[Key]:
     return merged
 
 
-def _text(node: Node) -> str:
-    return node.name or ("" if roles.is_field(node) else node.value or "")
-
-
 def _fitted_numbers(
     seen: Mapping[int, Node], amounts: Sequence[Mapping[Hashable, float]]
 ) -> Iterator[tuple[int, Hashable]]:
     """For each of an element's numbers that changes, the amount that it shows."""
-    for place, texts in enumerate(zip(*(NUMBER.findall(_text(node)) for node in seen.values()), strict=False)):
+    for place, texts in enumerate(zip(*(NUMBER.findall(text_of(node)) for node in seen.values()), strict=False)):
         if len(set(texts)) > 1 and len(texts) >= _FEWEST:
             pairs = list(zip(seen, map(float, texts), strict=True))
             misses = {name: sum(abs(amounts[n][name] - shown) > 0.006 for n, shown in pairs) for name in amounts[0]}
@@ -183,7 +181,7 @@ def _fitted_numbers(
 
 
 def _with_numbers(node: Node, amounts: Mapping[int, float]) -> Node:
-    text = _text(node)
+    text = text_of(node)
     for place, found in reversed(list(enumerate(NUMBER.finditer(text)))):
         if place in amounts:
             digits = len(found[0].partition(".")[2])

@@ -15,6 +15,7 @@ from simlayer.domains.gui.cases import Case
 from simlayer.domains.gui.lists.effects import NUMBER
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import Screen, end_of, parents
+from simlayer.domains.gui.visit import text_of
 from simlayer.formats.screen import Node
 
 # Stands for all the rows in a frame, which is a screen without them.
@@ -90,7 +91,7 @@ def learn_layout(episodes: Sequence[Sequence[Case]]) -> Layout | None:
             sightings[name, path].append((case.after, sorted(places.values())))
             for text, at in places.items() if len(places) > 1 or _row_level(path) is not None else ():
                 # A text counts more beside others, and where it is all that its element says.
-                weight = 2 * min(len(places), 2) + (case.after.nodes[at].name == text)
+                weight = 2 * min(len(places), 2) + (text_of(case.after.nodes[at]) == text)
                 listed[name, path][case.episode, text] = max(weight, listed[name, path].get((case.episode, text), 0))
     best = max(listed, key=lambda place: (sum(listed[place].values()), len(sightings[place])), default=None)
     if best is None or len(listed[best]) < _FEWEST_ITEMS:
@@ -148,7 +149,7 @@ def _from_sightings(key: str, path: Path, sightings: Sequence[Sighting]) -> Layo
         if other.start - one.stop <= 2 and _parents(screen)[one.start] == _parents(screen)[other.start]
         for at in range(one.stop, other.start)
     )
-    return replace(layout, extras=frozenset((0, node.role, node.name) for node in between))
+    return replace(layout, extras=frozenset((0, node.role, text_of(node)) for node in between))
 
 
 def _row_level(path: Path) -> int | None:
@@ -183,7 +184,7 @@ def _run(screen: Screen, at: int, offset: int, length: int) -> Nodes:
 
 
 def _parts(row: Nodes) -> set[Part]:
-    return {(node.depth - row[0].depth, node.role, name) for node in row for name in ("", node.name)}
+    return {(node.depth - row[0].depth, node.role, name) for node in row for name in ("", text_of(node))}
 
 
 def _shared(rows: Sequence[Nodes]) -> set[Part]:
@@ -202,7 +203,7 @@ def _candidates(layout: Layout, screen: Screen) -> Iterator[range]:
         holds_focus = layout.siblings == 1 and any(roles.is_field(n) and roles.holds_focus(n) for n in row[1:])
         if row and (layout.core <= _parts(row) or holds_text or holds_focus):
             free = at + len(row)
-            while free < len(nodes) and (nodes[free].depth - row[0].depth, nodes[free].role, nodes[free].name) in (
+            while free < len(nodes) and (nodes[free].depth - row[0].depth, nodes[free].role, text_of(nodes[free])) in (
                 layout.extras
             ):
                 free = end_of(nodes, free)
@@ -210,7 +211,7 @@ def _candidates(layout: Layout, screen: Screen) -> Iterator[range]:
 
 
 def _wording(nodes: Nodes, row: range) -> tuple[Part, ...]:
-    return tuple((0, nodes[at].role, masked(nodes[at].name)) for at in row)
+    return tuple((0, nodes[at].role, masked(text_of(nodes[at]))) for at in row)
 
 
 def _fixed(layout: Layout, sightings: Sequence[Sighting]) -> Iterator[tuple[Part, ...]]:

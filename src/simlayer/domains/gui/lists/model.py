@@ -27,7 +27,7 @@ from simlayer.domains.gui.lists.rules import Rule, RuleLearner, Traced, circumst
 from simlayer.domains.gui.predict import RULE, as_recorded_after_same_history, as_shown, predict, rated
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import BY_NAME, Screen, parse
-from simlayer.domains.gui.visit import Visit, field_names
+from simlayer.domains.gui.visit import Visit, field_names, text_of
 
 _MOST_STEPS = 1500  # that are learned from
 _EXPLAINED = 0.7  # the share of the recorded changes of rows that the rules must explain, or they are not used
@@ -337,4 +337,4 @@ def _subject(before: Listing, after: Listing) -> Record:
 
 def _wording(rows: Sequence[Nodes]) -> list[object]:
     """A field is left out, since what is typed into it is no matter of drawing."""
-    return [(node.role, node.name, node.has("checked")) for row in rows for node in row if not roles.is_field(node)]
+    return [(node.role, text_of(node), node.has("checked")) for row in rows for node in row if not roles.is_field(node)]

@@ -16,7 +16,7 @@ from simlayer.domains.gui.lists.effects import Inputs, Listing, Record
 from simlayer.domains.gui.lists.layout import PLACEHOLDER, Layout, find_rows, frame_of, masked, paths
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import Screen
-from simlayer.domains.gui.visit import field_names, fields_of
+from simlayer.domains.gui.visit import field_names, fields_of, text_of
 
 Added = tuple[Nodes, dict[str, str], dict[str, str]]  # a new row, and the fields before and after it was made
 
@@ -205,7 +205,7 @@ def _texts(nodes: Nodes) -> dict[str, str]:
 
 @lru_cache(maxsize=4096)
 def _lines(screen: Screen) -> frozenset[tuple[str, str, bool]]:
-    return frozenset((node.role, masked(node.name), roles.is_control(node)) for node in screen.nodes)
+    return frozenset((node.role, masked(text_of(node)), roles.is_control(node)) for node in screen.nodes)
 
 
 def _added_rows(layout: Layout, cases: Sequence[Case]) -> Iterator[Added]:

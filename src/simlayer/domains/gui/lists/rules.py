@@ -112,7 +112,7 @@ class RuleLearner:
         return None
 
     def _traced(self, cases: Sequence[Case], rules: Mapping[Control, Rule]) -> list[Traced]:
-        reader, trace = self._reader, []
+        reader, trace = self._reader, list[Traced]()
         listing = start = self.start(cases[0].screen)
         for case in cases:
             if not trace or trace[-1].case.after != case.screen:  # a step between the two could not be read
