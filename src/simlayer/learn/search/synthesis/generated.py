@@ -28,7 +28,7 @@ def instead_of(goal: Goal, best: Fit) -> Fit:
 def _generator(goal: Goal) -> str | None:
     values = [value for value in goal.wanted if isinstance(value, goal.kind)]
     # A bare date is more often chosen than today's.
-    if all(is_time(value) and (goal.kind is not str or ":" in value) for value in values):
+    if all(is_time(value) and (goal.kind is not str or ":" in str(value)) for value in values):
         found = clock_proposal(max(values, key=lambda value: len(str(value))))
     else:
         found = random_proposal(list(dict.fromkeys(values)), goal.name) if goal.variety >= MOST * len(values) else None

@@ -315,8 +315,8 @@ def _lookups(collection: Term, keys: list[Term]) -> Iterator[Term]:
             indexes = {id(items): collection.index(items, name) for items in lists}
             if not by_name and any(len(indexes[id(items)]) < len(items) for items in lists):
                 continue
-            rows = zip(map(indexes.get, map(id, collection.values)), key.values, strict=True)
-            values = [index.get(k, ABSENT) if index and type(k) is key.kind else ABSENT for index, k in rows]
+            pairs = zip(map(indexes.get, map(id, collection.values)), key.values, strict=True)
+            values = [index.get(k, ABSENT) if index and type(k) is key.kind else ABSENT for index, k in pairs]
             source = f"find({collection.source}, {name!r}, {key.source})"
             needs = f"{key.source} in pluck({collection.source}, {name!r})"
             cost = costs.SEARCH - costs.NAME_HINT * bool(related) - costs.NAME_HINT * is_id
