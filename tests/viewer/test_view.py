@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 from agent_testing import RELEASED_REPORT, function_in, run_suite
+from playwright.sync_api import expect, sync_playwright
 from serving import SIMLAYER
 from support import KEY_VALUE, make_world, missing, run_cli, write_lines
 
@@ -79,8 +81,6 @@ def url(folder):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
     program = shutil.which("chromium") or missing("chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
@@ -95,12 +95,18 @@ def opened(browser, url):
         def open_links(*names):
             page.goto(url)
             for name in names:
-                page.locator("main a").filter(has_text=name).first.click()
-                page.wait_for_load_state()
+                follow(page, page.locator("main a").filter(has_text=name))
             return page
 
         yield open_links
         assert [each for each in asked if each[0] != "document" or not each[1].startswith(url)] == []
+
+
+def follow(page, links):
+    """Click the first of the links, and wait for any work that its page starts."""
+    links.first.click()
+    page.wait_for_load_state()
+    page.wait_for_selector("main:not(:has(progress)), body > header")
 
 
 def bars(page):
@@ -109,12 +115,12 @@ def bars(page):
 
 def test_a_prediction_stands_beside_the_real_reply_with_its_source_and_changes(opened):
     page = opened("live.jsonl", "wrong")
-    assert page.locator(".step header .tag").all_inner_texts() == ["exact", "exact", "differs"]
+    assert page.locator(".step header .tag").all_inner_texts() == ["exact", "exact", "miss"]
     assert "rule · confidence 1.00" in page.locator("#step-3").inner_text()
     assert page.locator("#step-3 del, #step-3 ins").all_inner_texts() == ["- 9", "+ 1"]
     page.locator("#step-1 summary").click()
     assert page.locator("#step-1 .changes").inner_text().strip() == "add /items/b 2"
-    page.select_option("select", "none")
+    page.select_option("[name=world]", "none")
     page.click("button")
     page.wait_for_url("**world=none*")
     assert (page.locator(".real").count(), page.locator(".predicted").count()) == (3, 0)
@@ -138,9 +144,10 @@ def test_a_rule_stands_beside_the_steps_that_it_applies_to(opened, url):
     found = []
     for link in links:
         page.goto(url + link[1:])
+        page.wait_for_selector(".rule")
         assert "tool: get" in page.locator(".rule").inner_text()
         found.append(page.locator(".step .tag").all_inner_texts())
-    assert [tags for tags in found if tags] == [["differs", "matches"]]
+    assert [tags for tags in found if tags] == [["miss", "exact"]]
 
 
 def test_results_are_charts(opened, folder):
@@ -187,14 +194,14 @@ def test_a_broken_file_is_named_and_a_growing_one_is_read_again(opened, tmp_path
     assert "outside" not in opened().inner_text("main")
     write_lines(tmp_path / "log", [episode("a")])
     with viewing(tmp_path / "log") as url:
-        assert "1 episodes" in httpx2.get(f"{url}0").text
+        assert "1 episode," in httpx2.get(f"{url}0").text
         write_lines(tmp_path / "log", [episode("a"), episode("b")])
         assert "2 episodes" in httpx2.get(f"{url}0").text
 
 
 def test_a_tool_whose_name_is_not_unicode_is_listed(tmp_path):
     with viewing(write_lines(tmp_path / "log", [episode("a", step("get\ud800", "1"))])) as url:
-        assert "1 episodes" in httpx2.get(f"{url}0").text
+        assert "1 episode," in httpx2.get(f"{url}0").text
 
 
 def test_only_its_own_pages_are_served_and_only_to_this_machine(url):
@@ -220,3 +227,162 @@ def test_a_path_with_nothing_to_show_is_refused(tmp_path):
     (tmp_path / "chat.json").write_text("[]")
     done = run_cli("view", tmp_path / "chat.json")
     assert (done.returncode, "simlayer import" in done.stderr) == (2, True)
+
+
+TOOLS = """\
+import pathlib, time
+import simlayer
+
+@simlayer.tool
+def delete(ctx, args):
+    if args["key"] not in ctx.state["items"]:
+        raise simlayer.ToolError("Nothing to delete")
+    del ctx.state["items"][args["key"]]
+    return "OK"  # {markup}
+
+@simlayer.tool
+def list(ctx, args):
+    while not pathlib.Path({gate!r}).exists():
+        time.sleep(0.01)
+    return ctx.state["items"]
+"""
+LONG = "a-value-that-is-long-enough-to-need-several-lines-on-a-phone " * 3
+
+
+@pytest.fixture(scope="module")
+def causes(tmp_path_factory):
+    """A world with rules and Python on a shared back end, a log with each kind of miss, and a test's report."""
+    folder = tmp_path_factory.mktemp("causes")
+    spec = KEY_VALUE.replace("- tool: delete\n  change:\n  - delete: state.items[args.key]\n  text: OK\n", "")
+    spec = spec.replace("- tool: list\n  json: ${state.items}\n  structured: ${reply}\n", "")
+    spec += "backend: shared\ntasks: [{id: t, prompt: Set b., checks: [\"state.items.b == '2'\"]}]\n"
+    make_world(folder / "world", spec, {"items": {"a": "1"}}, [episode("kept", step("get", "1", key="a"))])
+    (folder / "world/tools.py").write_text(TOOLS.format(markup=MARKUP, gate=str(folder / "gate")))
+    lost = step("set", "Timed out", key="c", value="3") | {"fault": {"kind": "lost_reply", "applied": True}}
+    rows = [
+        episode("first", step("set", "OK", key="b", value=LONG), task="Keep the ledger tidy"),
+        episode("sees-first", step("get", LONG, key="b"), lost | {"source": "fault", "is_error": True}),
+        episode(
+            "mistaken",
+            *[step("get", "1", key="a")] * 60,
+            step("get", "9", key="a"),
+            step("delete", "OK", key="gone"),
+            step("get", "Error: key is required") | {"is_error": True},
+            step("scramble", "Shuffled"),
+            step("get", "7", key="c"),
+        ),
+    ]
+    write_lines(folder / "live.jsonl", rows)
+    write_lines(folder / "slow.jsonl", [episode("slow", step("get", "1", key="a"), step("list", '{"a": "1"}'))])
+    miss = Comparison(tool="get", episode="mistaken", step=61, source="rule", agreed=False, similarity=0)
+    append_findings(folder / "live.jsonl.shadow", [miss])
+    (folder / "agent.py").write_text("def act(task, env): env.step('get', {}), env.step('get', {'key': 'b'})\n")
+    options = "--agent", "agent.py:act", "--faults", "none", "--seeds", 1, "--trials", 0, "--allow-code"
+    assert run_cli("test", "world", *options, "-o", "report", cwd=folder).returncode == 1
+    with viewing(folder, "--allow-code") as url:
+        yield folder, url
+
+
+@pytest.fixture(params=[400, 1280])
+def visit(browser, causes, request):
+    """Follows links from the first page, and holds every page on the way to the window's width."""
+    with browser.new_page(viewport={"width": request.param, "height": 800}) as page:
+        page.goto(causes[1])
+
+        def open_links(*names, within="main"):
+            for name in names:
+                follow(page, page.locator(f"{within} a").filter(has_text=name))
+                assert page.evaluate("document.documentElement.scrollWidth") <= request.param
+                assert page.evaluate(CRAMPED) == []
+            return page
+
+        yield open_links
+
+
+# The texts that wrap in a box of a few letters.
+CRAMPED = """[...document.querySelectorAll('main pre, main td, main a, .bars > span')].filter(each => {
+    const box = each.getBoundingClientRect(), range = document.createRange();
+    range.selectNodeContents(each);
+    return box.width < 120 && range.getBoundingClientRect().height > 45;
+}).map(each => each.textContent)"""
+
+
+def test_a_miss_leads_to_its_step_and_on_to_the_rule_with_its_predictions(visit):
+    page = visit("live.jsonl", "fidelity", "mistaken, step 61")
+    expect(page.locator("#step-61 .difference")).to_be_in_viewport()
+    visit("rule 2", within="#step-61")
+    assert "text: ${state.items[args.key]}" in page.inner_text(".rule")
+    first = page.locator(".step").first
+    assert [first.locator(part).inner_text() for part in (".tag", ".real", ".predicted")] == ["miss", "9", "1"]
+    last = page.locator(".step").last
+    last.evaluate("each => each.scrollIntoView()")
+    rule, covered = page.locator(".beside").bounding_box(), last.bounding_box()
+    assert rule["y"] + rule["height"] <= covered["y"] or rule["x"] + rule["width"] <= covered["x"]
+    visit("mistaken, step 61")
+    expect(page.locator("#step-61")).to_be_in_viewport()
+
+
+def test_the_list_counts_misses_and_each_step_says_what_answered_and_why(visit):
+    page = visit("live.jsonl")
+    # The second episode reads what the first wrote, and its injected fault is no miss.
+    assert page.locator(".missed").all_inner_texts() == ["0", "0", "5"]
+    visit("5", within=".missed")
+    assert page.locator(".misses a").all_inner_texts() == [f"step {number}" for number in range(61, 66)]
+    assert page.inner_text("#step-63 h3 .tag").startswith("schema")
+    assert "The tool has no rule" in page.inner_text("#step-64 .why")
+    assert "An earlier scramble may have changed this" in page.inner_text("#step-65 .why")
+    visit("See step 64", within="#step-65")
+    expect(page.locator("#step-64:target")).to_be_in_viewport()
+    visit("tools.py, line 7", within="#step-62")
+    assert page.inner_text("li:target").strip() == 'raise simlayer.ToolError("Nothing to delete")'
+    assert (MARKUP in page.inner_text("main"), page.locator("img, script").count()) == (True, 0)
+
+
+def test_search_finds_what_is_copied_from_a_page_and_the_step_box_goes_to_its_step(visit):
+    page = visit("live.jsonl", "sees-first")
+    assert page.locator("#step-2 header .tag").all_inner_texts() == ["injected lost_reply, took effect"]
+    copied = page.inner_text("#step-2 .call")
+    visit("live.jsonl", within="nav")
+    for query, place in (("LEDGER", "first"), (copied, "sees-first, step 2"), (" mistaken ", "mistaken")):
+        page.fill("[name=q]", query)
+        follow(page, page.locator("button"))
+        assert (page.inner_text(".hit a"), page.inner_text("mark").lower()) == (place, query.strip().lower())
+    visit("mistaken")
+    for number in (40, 58):
+        page.fill("[name=step]", str(number))
+        page.press("[name=step]", "Enter")
+        expect(page.locator(f"#step-{number}:target")).to_be_in_viewport()
+
+
+def test_a_world_and_a_shadow_run_lead_to_their_rules_and_steps(visit):
+    page = visit(re.compile("world$"), "delete")
+    assert page.inner_text("li:target").strip() == "@simlayer.tool"
+    visit("simlayer", within="nav")
+    visit("shadow", "mistaken, step 61")
+    expect(page.locator("#step-61:target")).to_be_in_viewport()
+
+
+def test_a_failed_run_has_its_command_and_leads_to_the_rules_that_answered(visit, causes):
+    page = visit("report.json", "t · clean · seed 0")
+    command = page.inner_text(".command")
+    assert shlex.split(command)[-2:] == ["--cwd", str(causes[0])]
+    assert page.inner_text("#step-1 h3 .tag").startswith("schema")
+    visit("rule 1", within="#step-2")
+    assert "No key" in page.inner_text(".rule")
+    visit("simlayer", within="nav")
+    visit("report.json", "every run")
+    visit("0/1", within="tbody")
+    assert page.inner_text(".cell:target .command") == command
+    assert page.locator(".cell:target .tags small").all_inner_texts() == ["schema", "rule"]
+
+
+def test_fidelity_shows_its_progress_and_then_the_figures(browser, causes):
+    folder, url = causes
+    with browser.new_page() as page:
+        page.goto(url)
+        page.get_by_text("slow.jsonl").click()
+        expect(page.get_by_role("status")).to_have_text(re.compile("Counting the misses: 1 of 2 steps"))
+        page.get_by_text("fidelity here").click()
+        expect(page.get_by_role("status")).to_have_text(re.compile("fidelity: 1 of 4 steps"))
+        (folder / "gate").touch()
+        expect(page.locator(".bars").first).to_contain_text("next step", timeout=30_000)

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from msgspec.structs import replace
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from simlayer.core.errors import SimlayerError
@@ -50,10 +50,17 @@ def app_of(items: Sequence[Item]) -> Starlette:
             .get_template(f"{page[0]}.html")
             .render(common | page[1], link=lambda **more: "?" + urlencode(query | more, errors="backslashreplace"))
         )
-        return HTMLResponse(text.encode(errors="backslashreplace"), status, _HEADERS)
+        again = {"Refresh": "1"} if page[1].get("job") else {}
+        return HTMLResponse(text.encode(errors="backslashreplace"), status, _HEADERS | again)
 
-    def route(path: str, make: Callable[..., Page]) -> Route:
-        return Route(path, lambda request: rendered(request, make(request.query_params, **request.path_params)))
+    def route(path: str, make: Callable[..., Page | str]) -> Route:
+        """`make` gives a page, or the address of another."""
+
+        def respond(request: Request) -> Response:
+            page = make(request.query_params, **request.path_params)
+            return RedirectResponse(page, 303, _HEADERS) if isinstance(page, str) else rendered(request, page)
+
+        return Route(path, respond)
 
     def runs(request: Request) -> HTMLResponse:
         report = reading.report_of(at(items, request.path_params["number"], "test"))
@@ -70,6 +77,8 @@ def app_of(items: Sequence[Item]) -> Starlette:
         route("/{number:int}/episodes/{place:int}", pages.episode),
         route("/{number:int}/fidelity/{place:int}", pages.fidelity),
         route("/{number:int}/rules/{place:int}", pages.rule),
+        route("/{number:int}/code", pages.code),
+        route("/{number:int}/miss", pages.miss),
         Route("/{number:int}/runs", runs),
     ]
     return Starlette(

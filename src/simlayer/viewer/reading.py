@@ -9,19 +9,24 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from simlayer.core import jsontext
+from simlayer.code.runner import TOOLS_FILE
 from simlayer.core.errors import InputError
 from simlayer.core.gc_tuning import reduced_gc
 from simlayer.core.jsontext import as_record
-from simlayer.core.records import Episode, Step
+from simlayer.core.progress import Progress
+from simlayer.core.records import Episode
 from simlayer.fidelity.score.report import Score
 from simlayer.fidelity.score.scoring import score
+from simlayer.runtime.replay import Mode, Replayer
 from simlayer.runtime.world import World, load
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import read_json
-from simlayer.testing.report import SuiteReport
+from simlayer.testing.report import AgentRun, SuiteReport
+from simlayer.viewer.code_lines import ToolsFile
 from simlayer.viewer.finding import Item
-from simlayer.viewer.replaying import PagedReplay, Support, support_of
+from simlayer.viewer.replaying import PagedReplay, replayers
+from simlayer.viewer.searching import Hit, search
+from simlayer.world.folder import bytes_of
 
 T = TypeVar("T")
 
@@ -45,14 +50,17 @@ class Log(Struct):
     episodes: list[Episode]
     tools: Counter[str]
     errors: list[int]  # in each episode
+    runs: Sequence[AgentRun] = ()  # if the episodes are the runs of a test
 
 
 @lru_cache(_KEPT)
 @reduced_gc()
 def log_of(seen: Seen) -> Log:
-    episodes = read_episodes(seen.item.path)
+    report = report_of(seen.item) if seen.item.kind == "test" else None
+    runs = report.runs if report else []
+    episodes = [_as_episode(run, report) for run in runs] if report else read_episodes(seen.item.path)
     tools = Counter(step.action.tool_id for episode in episodes for step in episode.steps)
-    return Log(episodes, tools, [sum(step.reply.failed for step in episode.steps) for episode in episodes])
+    return Log(episodes, tools, [sum(step.reply.failed for step in episode.steps) for episode in episodes], runs)
 
 
 @lru_cache(_KEPT)
@@ -61,29 +69,35 @@ def world_of(seen: Seen) -> World:
 
 
 @lru_cache(_KEPT)
-def replay_of(world: Seen, log: Seen, number: int) -> PagedReplay:
-    return PagedReplay(world_of(world), log_of(log).episodes[number])
+def code_of(world: Seen) -> ToolsFile | None:
+    source = world_of(world).files.get(TOOLS_FILE)
+    return None if source is None else ToolsFile(bytes_of(source))
 
 
 @lru_cache(_KEPT)
-def rule_support(seen: Seen) -> dict[int, list[Support]]:
-    return support_of(world := world_of(seen), world.recordings.episodes)
+def replay_of(seen: Seen, log: Seen, place: int, mode: Mode) -> PagedReplay:
+    """A test's run begins as its task does, and with its own seed."""
+    world, episodes, runs = world_of(seen), log_of(log).episodes, log_of(log).runs
+    if runs:
+        start = world.start(task=runs[place].task, seed=runs[place].seed, faults=[])
+        episode = replace(episodes[place], **start.episode_fields)
+        replayer = Replayer(world, episode, mode, seed=runs[place].seed, start=start.sim_state)
+    else:
+        replayer, episode = next(replayers(world, episodes[: place + 1], place, mode))
+    return PagedReplay(world, code_of(seen), replayer, episode, mode)
 
 
-@lru_cache(_KEPT)
-def fidelity_of(world: Seen, log: Seen) -> Score:
+def fidelity_of(world: Seen, log: Seen, progress: Progress) -> Score:
     """On the first `SCORED` steps."""
     episodes = log_of(log).episodes
     starts = takewhile(lambda at: at < SCORED, accumulate((len(each.steps) for each in episodes), initial=0))
     first = [replace(each, steps=each.steps[: SCORED - at]) for each, at in zip(episodes, starts, strict=False)]
-    return score(world_of(world), first, misses=10)
+    return score(world_of(world), first, misses=10, progress=progress)
 
 
 @lru_cache(_KEPT)
-def matches(log: Seen, text: str) -> list[tuple[int, int]]:
-    """The episode and step of each call or reply that has `text`, whatever its case."""
-    wanted, episodes = text.lower(), log_of(log).episodes
-    return [(n, at) for n, each in enumerate(episodes) for at, step in enumerate(each.steps) if _has(step, wanted)]
+def hits_in(log: Seen, query: str) -> list[Hit]:
+    return search(log_of(log).episodes, query)
 
 
 def result_of(item: Item, kind: type[T]) -> T:
@@ -97,6 +111,6 @@ def report_of(item: Item) -> SuiteReport:
     return report.recounted()
 
 
-def _has(step: Step, wanted: str) -> bool:
-    texts: Sequence[str] = step.tool, step.observation, jsontext.dumps(step.arguments).decode()
-    return any(wanted in text.lower() for text in texts)
+def _as_episode(run: AgentRun, report: SuiteReport) -> Episode:
+    name = f"{run.task} · {run.condition} · seed {run.seed}"
+    return Episode(id=name, domain="", task=report.prompts.get(run.task), steps=run.steps)

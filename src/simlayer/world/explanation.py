@@ -91,7 +91,7 @@ def _rule_doubts(call: Call, rule: Rule, reply: Observation) -> Iterator[Reason]
     if reason := chain.why_unreliable(call, call.fired) or chain.suspected_misspelling(call):
         yield Reason(f"It is a guess, since {reason}.")
     if write := chain.outdating_write(call):
-        yield _unknown_effect(write)
+        yield _unknown_effect(call, write)
     yield from _state_doubts(call, reply)
     evidence = None if rule.written else rule.spec.learned
     if rule not in call.world.rules_of(call.tool.id):
@@ -123,7 +123,7 @@ def _code_doubts(call: Call, result: Result, reply: Observation) -> Iterator[Rea
     if evidence.reached is not None and not result.branches.issubset(evidence.reached):
         yield Reason("The call took a branch of tools.py that no recording reached.")
     if result.used_state and (write := chain.unknown_write_before(call, call.world.learned_writers)):
-        yield _unknown_effect(write)
+        yield _unknown_effect(call, write)
     yield from _state_doubts(call, reply)
 
 
@@ -138,7 +138,9 @@ def _state_doubts(call: Call, reply: Observation) -> Iterator[Reason]:
         yield Reason("No recording shows such a call: an argument is new, left out, or has a new kind of value.")
 
 
-def _unknown_effect(write: Action) -> Reason:
+def _unknown_effect(call: Call, write: Action) -> Reason:
+    if write.tool_id not in call.world.dependencies.writers and write.tool_id in call.world.toolbox.entries:
+        return Reason(f"The real reply to an earlier {write.tool_id} showed that the world's state is wrong.", write)
     return Reason(f"An earlier {write.tool_id} may have changed this, in a way that the state does not hold.", write)
 
 
@@ -146,7 +148,7 @@ def _nothing_better(call: Call, reply: Observation) -> Iterator[Reason]:
     """Why the call went down the chain as far as the model or the last guess."""
     world = call.world
     if call.engine:
-        yield Reason(f"The built-in rules of the {world.domain} domain do not cover this call.")
+        yield Reason(f"The domain's built-in rules do not cover this call, or do not know what it reads.")
     elif world.code and call.tool.id in world.code.tools:
         yield Reason("The tool in tools.py passed this call on.")
     elif call.fired:
