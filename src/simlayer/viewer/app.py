@@ -45,12 +45,13 @@ def app_of(items: Sequence[Item]) -> Starlette:
         query, number = dict(request.query_params), request.path_params.get("number", len(items))
         item = items[number] if number < len(items) else None
         common = {"items": items, "item": item, "number": number, "query": query}
-        text = (
-            templates(__package__)
-            .get_template(f"{page[0]}.html")
-            .render(common | page[1], link=lambda **more: "?" + urlencode(query | more, errors="backslashreplace"))
-        )
-        again = {"Refresh": "1"} if page[1].get("job") else {}
+
+        def link(**more: object) -> str:
+            return "?" + urlencode(query | more, errors="backslashreplace")
+
+        text = templates(__package__).get_template(f"{page[0]}.html").render(common | page[1], link=link)
+        # With no address of its own, a refresh of one that has a fragment would only scroll.
+        again = {"Refresh": f"1; url={link()}"} if page[1].get("job") else {}
         return HTMLResponse(text.encode(errors="backslashreplace"), status, _HEADERS | again)
 
     def route(path: str, make: Callable[..., Page | str]) -> Route:

@@ -148,7 +148,7 @@ def _nothing_better(call: Call, reply: Observation) -> Iterator[Reason]:
     """Why the call went down the chain as far as the model or the last guess."""
     world = call.world
     if call.engine:
-        yield Reason(f"The domain's built-in rules do not cover this call, or do not know what it reads.")
+        yield Reason("The domain's built-in rules do not cover this call, or do not know what it reads.")
     elif world.code and call.tool.id in world.code.tools:
         yield Reason("The tool in tools.py passed this call on.")
     elif call.fired:
