@@ -9,7 +9,9 @@ from typing import get_args
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
+from simlayer.core.http import is_route
 from simlayer.core.records import Step, qualified
+from simlayer.core.state import leaves
 from simlayer.core.validators import VALIDATORS, Keyword, ValidatorName
 from simlayer.faults.wording import ErrorTemplates, Phrase
 from simlayer.rules.expression import MISMATCH
@@ -130,7 +132,7 @@ def _as_mode(phrase: Phrase) -> ErrorMode:
 def _mode(steps: Sequence[Step], has_problem: bool) -> ErrorMode:
     texts = [re.sub(rf"\b{re.escape(s.tool)}\b", "${tool}", escape(s.observation)) for s in steps]
     if has_problem:
-        texts = [_with_problem(text) for text in texts]
+        texts = [_http_refusal(s) if is_route(s.tool) else _with_problem(t) for s, t in zip(steps, texts, strict=True)]
     text = Counter(texts).most_common(1)[0][0]
     return _worded_as(steps[texts.index(text)], text)
 
@@ -138,6 +140,15 @@ def _mode(steps: Sequence[Step], has_problem: bool) -> ErrorMode:
 def _worded_as(step: Step, text: str) -> ErrorMode:
     code = step.error.get("code") if step.error else None
     return ErrorMode(text=text, is_error=step.reply.is_error, code=code if isinstance(code, int) else None)
+
+
+def _http_refusal(step: Step) -> str:
+    """Keep the status and the form of the body, and put a hole in place of its longest text."""
+    body = jsontext.as_object(jsontext.parsed(step.observation)).get("body")
+    message = max((leaf for _, leaf in leaves(body) if isinstance(leaf, str)), key=len, default=None)
+    if message is None:
+        return escape(step.observation)
+    return _template(step.observation, {jsontext.dumps(message).decode(): "json(problem, 'compact')"})
 
 
 def _with_problem(text: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import hmac
 import ipaddress
+import logging
 import os
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -28,6 +29,9 @@ MAX_BODY = 32 * 2**20
 
 # Carries our token when `Authorization` belongs to a real server behind a proxy.
 _TOKEN_HEADER = b"simlayer-token"
+
+# WebSockets are off on purpose, so uvicorn's advice to install a library for them would mislead.
+logging.getLogger("uvicorn.error").addFilter(lambda record: "WebSocket library" not in str(record.msg))
 
 
 class ListenOptions(Struct, frozen=True, kw_only=True):

@@ -187,6 +187,10 @@ def _rule_outcome(call: Call, fired: Fired, reply: Observation) -> Outcome:
 def why_unreliable(call: Call, fired: Fired) -> str | None:
     if fired.reused_id:
         return "the learned rule would give a new record an id that is taken"
+    evidence = fired.rule.spec.learned
+    if evidence and evidence.by == "schema" and not fired.rule.written:
+        is_sure = fired.rule in call.world.rules_of(call.tool.id)  # where `sure_if` is false, a copy fires
+        return None if is_sure else "the schemas do not tell what this call does with the records"
     if not fired.rule.often_wrong:
         return None
     # Before worlds listed their generated values, a rule's accuracy counted every new id or time as wrong.

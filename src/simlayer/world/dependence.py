@@ -19,6 +19,7 @@ _READ_VERBS = frozenset(
     find get glob grep has head help info inspect is list look lookup ls peek ping poll preview query read retrieve
     search show stat status tail think translate validate view whoami""".split()  # noqa: SIM905
 )
+_SEARCH_WORDS = _READ_VERBS | {"filter", "paginate"}
 _WRITE_VERBS = frozenset(
     """add append apply approve assign book buy cancel change clear close commit copy create delete drop edit execute
     insert login logout make mark merge modify move next patch pay place pop post push put remove rename replace
@@ -95,7 +96,7 @@ def has_write_verb(tool: Tool) -> bool:
     """Whether a tool says outright that it writes, by its hint or its name."""
     hint = (tool.get("annotations") or {}).get("readOnlyHint")
     if hint is None and is_route(name := tool["name"]):  # a search may be a POST, and then says so in its last word
-        is_search = name.startswith("POST ") and not _READ_VERBS.isdisjoint(words(last_word(name))[-1:])
+        is_search = name.startswith("POST ") and not _SEARCH_WORDS.isdisjoint(words(last_word(name))[-1:])
         return not is_reading_route(name) and not is_search
     return hint is False or not _WRITE_VERBS.isdisjoint(words(tool["name"]))
 

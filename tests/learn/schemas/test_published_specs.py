@@ -22,9 +22,9 @@ class Checked:
         new_world("http", folder / "world", StarterOptions(openapi=folder / "spec.json"))
         self.world = simlayer.load(folder / "world")
 
-    def call(self, sim, name, /, **arguments):
+    def call(self, sim, name, sources=("rule",), /, **arguments):
         reply = sim.step(name, arguments)
-        assert reply.source == "rule" and reply.confidence <= 0.5, name
+        assert reply.source in sources and reply.confidence <= 0.5, name
         status, _, body = parse_reply(reply)
         method, path = self.world.parse_call(name, arguments, None)[0].tool.split()
         responses = self.spec["paths"][path.removeprefix(self.spec["basePath"])][method.lower()]["responses"]
@@ -95,6 +95,6 @@ def test_every_route_answers_as_the_spec_allows(request, name):
             arguments = {
                 k: 1 if v == 0 else v or "1" if k != "body" else v for k, v in entries[route].inputs.example().items()
             }
-            if checked.call(sim, route, **arguments)[0] < 400:
+            if checked.call(sim, route, ("rule", "guess"), **arguments)[0] < 400:
                 succeeded.add(route)
     assert len(succeeded) > 0.6 * len(entries)

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import permutations
 
-from simlayer.core.jsontext import Json
-from simlayer.core.records import Episode
+from simlayer.core.http import is_route
+from simlayer.core.jsontext import Json, JsonObject, as_object
+from simlayer.core.records import Episode, Step
 from simlayer.core.state import KeyPath, freeze, leaves
 from simlayer.learn.decode import Shape, decode
 from simlayer.learn.records.abridging import abridged, enough_episodes
@@ -35,6 +36,7 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
     short = {id(state): abridged(state, mentioned) for state in {id(state): state for state in states}.values()}
     timelines = [Timeline(short[id(state)]) for state in states[: 1 if shared else None]]
     outcomes: dict[Shape, Outcome] = {}
+    unvaried = _unvaried_versions([step for _, step, _ in usable])
     for number, ((episode, step, tool), (shape, data)) in enumerate(zip(usable, decoded, strict=True)):
         if shape not in outcomes:
             read_only = (tool.definition.get("annotations") or {}).get("readOnlyHint") is True
@@ -44,7 +46,7 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
             timeline,
             episode,
             number,
-            freeze(tool.with_defaults(step.arguments)),
+            freeze(_without_headers(tool.with_defaults(step.arguments), unvaried)),
             step.observation,
             data,
             outcomes[shape],
@@ -53,6 +55,24 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
         outcomes[shape].calls.append(call)
     found = [each for outcome in outcomes.values() for each in _reasons(outcome)]
     return timelines, set_apart_chosen_fields(_with_empty_lists(found))
+
+
+def _unvaried_versions(steps: Sequence[Step]) -> set[str]:
+    """The headers that always name the same API version. They would seem to be a part of every record's key."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for step in (step for step in steps if is_route(step.tool)):
+        for name, value in as_object(step.arguments.get("headers")).items():
+            values[name].add(str(value))
+    return {name for name in values if name.endswith("api-version") and len(values[name]) == 1}
+
+
+def _without_headers(arguments: JsonObject, names: set[str]) -> JsonObject:
+    if names.isdisjoint(headers := as_object(arguments.get("headers"))):
+        return arguments
+    others = {name: value for name, value in headers.items() if name not in names}
+    return {name: value for name, value in arguments.items() if name != "headers"} | (
+        {"headers": others} if others else {}
+    )
 
 
 def _reasons(outcome: Outcome) -> list[Outcome]:

@@ -26,7 +26,7 @@ STATES = ("status", "state")
 class Records:
     def __init__(self, resource: Resource) -> None:
         self.resource = resource
-        self._requests = [a.request.inner for a in resource.having("create", "replace", "update") if a.request]
+        self._requests = [a.request.record for a in resource.having("create", "replace", "update") if a.request]
         shown = [access.reply for access in resource.having("read", "list") if access.reply]
         self._views = shown or [a.reply for a in resource.having("create", "replace", "update") if a.reply][:1]
         self.is_open = all(view.record.takes_any_field for view in self._views[:1])
@@ -40,7 +40,7 @@ class Records:
         for shape in shapes + self._requests * self.is_open:
             fields |= {k: v for k, v in shape.fields.items() if k not in fields and not v.says("writeOnly")}
         if self.is_open and self.resource.parameter:  # such as `ticket_id`, which only says which record is meant
-            made = [access.request.inner for access in self.resource.having("create") if access.request]
+            made = [access.request.record for access in self.resource.having("create") if access.request]
             if not any(self.resource.parameter[0] in shape.fields for shape in shapes + made):
                 fields.pop(self.resource.parameter[0], None)
         for reply in (access.reply for access in self.resource.having("create") if access.reply):
@@ -71,7 +71,7 @@ class Records:
         """The field of the request in which the caller may choose the id."""
         if access.request is None:
             return None
-        request = access.request.inner
+        request = access.request.record
         fields = {name: field for name, field in request.fields.items() if not field.says("readOnly")}
         if self.id_field in fields or (request.takes_any_field and self.id_field not in request.fields):
             return self.id_field
@@ -85,7 +85,7 @@ class Records:
         for view in reversed(self._views):
             record |= sample_fields(view.record, self.example)
         required = {name for view in self._views for name in view.record.required}
-        sent = access.request.inner.fields if access.request and is_new else {}
+        sent = access.request.record.fields if access.request and is_new else {}
         for name, field in self.fields.items():
             if name in STATES and not record.get(name) and (choices := self.choices(name)):
                 record[name] = escape(first_choice(choices))
@@ -125,6 +125,18 @@ class Records:
         found = field.choices or next((option.choices for option in filters), [])
         return [choice for choice in found if choice != "all" and field.fits(choice)]
 
+    def is_made_up(self, name: str) -> bool:
+        """Whether a new record has this field from the spec's example, since no caller gives it."""
+        makers = list(self.resource.having("create", "replace"))
+        if not self.resource.can_be_made or self.is_open or name == self.id_field or name in STATES:
+            return False
+        given = [each for access in makers for each in [*access.options, *access.scope]]
+        given += [
+            key for request in self._requests for key, part in request.fields.items() if not part.says("readOnly")
+        ]
+        is_given = any(snake(each.removeprefix("args")) == snake(name) for each in given)
+        return not is_given and "default" not in self.fields[name].keywords
+
     def touched(self) -> JsonObject:
         """The fields that every change sets."""
         readings = {name: clock_reading(name, field) for name, field in self.fields.items() if is_update_time(name)}
@@ -140,7 +152,7 @@ class Records:
         """An expression for the fields that the variable `sent` gives a record, and the `record` of an update."""
         if access.request is None:
             return None
-        request = access.request.inner
+        request = access.request.record
         own = {
             self.id_field,
             *self.touched(),

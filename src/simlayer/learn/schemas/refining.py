@@ -122,7 +122,7 @@ def _sightings(resources: list[Resource], world: World) -> dict[Resource, list[_
             if len(found[resource]) >= _ENOUGH or not fired or not fired.reply or fired.reply.failed:
                 continue
             scope = [str(Expression(each, ["args"])(call.scope)) for each in access.scope]
-            own = str(Expression(access.key, ["args"])(call.scope)) if access.key else None
+            own = str(Expression(access.key, ["args"])(call.scope)) if access.key and not access.by else None
             state = call.state if access.role in ("delete", "clear") else fired.state
             tables = {name: as_object(state.get(name)) for name in sorted(state_keys([fired.rule.spec]))}
             if stored := next(_stored(fired.rule.read(fired.reply.text), tables), None):
@@ -166,11 +166,14 @@ def _table(resource: Resource, sightings: list[_Sighting]) -> LearnedTable | Non
         if field := next((field for field in fields if field not in (id_field, *scope_fields.values())), None):
             scope_fields[at] = field
     preferred = [[k for k in fields if k in scope_fields.values()] or fields for fields in keys[:-1]]
+    key_fields = [*(fields[0] for fields in preferred), id_field if id_field in keys[-1] else keys[-1][0]]
+    if not set(key_fields) <= {id_field, *scope_fields.values(), *Records(resource).fields}:
+        return None  # a draft would store a record where the learned rules do not look for it
     return LearnedTable(
         name,
         resource.depth,
         id_field=id_field,
-        key_fields=[*(fields[0] for fields in preferred), id_field if id_field in keys[-1] else keys[-1][0]],
+        key_fields=key_fields,
         scope_fields=scope_fields,
         private_fields=sorted(
             {k for each in sightings for k in each.row if k[:1] == "_"} - Records(resource).fields.keys()

@@ -11,7 +11,7 @@ from simlayer.learn.schemas.shapes import Shape
 from simlayer.learn.schemas.tables import LearnedTable, Table
 from simlayer.learn.schemas.values import snake, stated
 
-Role = Literal["create", "read", "list", "update", "replace", "delete", "clear", "act"]
+Role = Literal["create", "read", "list", "update", "replace", "delete", "clear", "count", "act"]
 Reply = Callable[[Json], JsonObject]  # from the template of a body, the keys of a rule that replies with it
 
 _ENVELOPES = ("data", "result", "results", "item", "items", "record", "records", "payload", "value", "values")
@@ -54,8 +54,11 @@ class Access:
     Attributes:
         scope: Expressions for the ids of what its records belong to, outermost first.
         key: An expression for the id of the record that it names.
+        by: The field that `key` is a value of, where that is not the id.
         sent: An expression for what the caller sends, which `request` describes.
         options: The arguments that may filter, order and page a list.
+        required: The names of those that a call must have.
+        asked: An expression for the object that holds the options.
         missing: The keys of a rule that says that there is no such record.
         taken: Those of one that says that the id is in use.
         found: In place of that, the reply with the existing record.
@@ -69,14 +72,21 @@ class Access:
     missing: JsonObject
     scope: list[str] = field(default_factory=list)
     key: str | None = None
+    by: str | None = None
     sent: str = "args"
     request: View | None = None
     reply: View | None = None
     options: dict[str, Shape] = field(default_factory=dict)
+    required: list[str] = field(default_factory=list)
+    asked: str = "args"
     taken: JsonObject | None = None
     found: Reply | None = None
     created: Reply | None = None
     verb: str = ""
+
+    @property
+    def is_batch(self) -> bool:
+        return self.request is not None and self.request.inner.type == "array"
 
 
 @dataclass(eq=False)
@@ -153,6 +163,17 @@ def list_view(shape: Shape, noun: str, example: Json = None) -> View | None:
     named = [path for path in paths if _names(path[-1], plural(noun)) or snake(path[-1]) in _LISTS]
     found = named or (paths if len(paths) == 1 else [])
     return View(shape, example, found[0]) if found and "id" not in shape.fields else None
+
+
+def batch_view(shape: Shape, noun: str, example: Json = None) -> View | None:
+    """Finds a list of new records in a request. One among a record's own fields, such as an order's items, is none."""
+    view = list_view(shape, noun, example)
+    if view is None or view.record.type != "object":
+        return None
+    if not view.path:
+        return view
+    is_named = _names(view.path[-1], plural(noun)) or (snake(view.path[-1]) in _LISTS and len(shape.fields) == 1)
+    return view if is_named and shape.fields.keys().isdisjoint(("name", "title", "key")) else None
 
 
 def _names(field_name: str, noun: str) -> bool:

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 from simlayer.core.http.messages import ADDRESS
 from simlayer.core.http.routes import parameters_of
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.formats.openapi.operations import Api, Content, Operation
-from simlayer.learn.schemas.resources import Access, Resource, Role, View, list_view, noun_for, record_view
+from simlayer.learn.schemas.resources import Access, Resource, Role, View, batch_view, list_view, noun_for, record_view
 from simlayer.learn.schemas.shapes import Shape, Shapes
 from simlayer.learn.schemas.values import error_body, hole, member, sample, snake, stated
 from simlayer.rules.template import escape
@@ -24,7 +25,8 @@ _ON_A_RECORD: dict[str, Role] = {
 }
 _ON_A_COLLECTION: dict[str, Role] = {"GET": "list", "POST": "create", "DELETE": "clear"}
 _CREATIONS = ("create", "add", "new")
-_SEARCHES = re.compile(r"search|query|list|all|find\w*")
+_SEARCHES = re.compile(r"search|query|filter|list|all|find\w*")
+_BATCHES = re.compile(r"(?:batch|bulk)(?:_(?:create|add|insert))?|(?:create|add|insert)_(?:batch|bulk|many|with_\w+)")
 
 
 class Route:
@@ -86,19 +88,19 @@ class Route:
         access = Access(self.name, role, self.reply, self.error(404, "Not found"), values)
         if names_record:
             access.key = values.pop()
+        body, arguments = self.view(self.operation.body), self.operation.arguments
+        batch = batch_view(body.shape, noun, body.example) if body and role == "create" else None
         if view := self.shown():
-            is_list = role in ("list", "clear")
+            is_list = batch or role in ("list", "clear")
             access.reply = list_view(view.shape, noun, view.example) if is_list else _record(view, noun)
-        if (view := self.view(self.operation.body)) and (request := _record(view, noun)):
-            if request.path and access.reply and request.path[0] in access.reply.record.fields:
-                request = view  # no envelope after all: `item` or `data` is one of the record's own fields
-            access.request, access.sent = (
-                request,
-                "".join(["args", *(f".get({k!r}, {{}})" for k in ("body", *request.path))]),
-            )
-            request.is_form = bool(self.operation.body and self.operation.body.is_form)
-        arguments = self.operation.arguments
         access.options = {name: self.shapes.of(arguments[name]) for name in arguments if name not in self.parameters}
+        access.required = self.operation.required
+        if body and role in ("list", "count"):
+            access.options, access.required = body.shape.fields, body.shape.required
+            access.asked = "(args.get('body') or {})"
+        elif body and (request := batch or _record(body, noun)):
+            request.is_form = bool(self.operation.body and self.operation.body.is_form)
+            _set_request(access, request, [access.reply.record] if access.reply and not batch else [])
         made = partial(
             self.reply,
             status="201" if "201" in self.successes else "",
@@ -124,6 +126,9 @@ def find_resources(api: Api, shapes: Shapes) -> tuple[list[Route], list[Resource
     for path in [path for path in at if path[1:] and path[-1] in _CREATIONS and "POST" in at[path]]:
         if (*path[:-1], "{}") in at and "POST" not in at[path[:-1]]:  # such as POST /volumes/create
             at[path[:-1]]["POST"] = at[path].pop("POST")
+    for path in [path for path in at if path[1:] and _SEARCHES.fullmatch(snake(path[-1])) and "POST" in at[path]]:
+        if (*path[:-1], "{}") not in at and at[path[:-1]].keys() == {"POST"}:  # such as POST /logs/search
+            at[path[:-1]]["GET"] = at[path].pop("POST")
     found: dict[Path, Resource] = {}  # by the path of the collection
     for path in sorted({path[:-1] if path[-1] == "{}" else path for path in at}, key=lambda path: (len(path), path)):
         if resource := _collection(path, at) or _single(path, at.get(path, {})):
@@ -134,10 +139,33 @@ def find_resources(api: Api, shapes: Shapes) -> tuple[list[Route], list[Resource
         if (home := _home_of(resource, path, found)) is not None:
             home.accesses += found.pop(path).accesses
             home.parent = resource.parent
+        elif (home := found.get(path[:-1])) and (field := _other_key(resource, home)):
+            for access in found.pop(path).having("read", "update", "replace", "delete"):
+                home.accesses.append(replace(access, by=field, created=None))
+    for resource in found.values():
+        for access in resource.having("create", "update", "replace"):
+            if access.request and not access.is_batch:
+                _set_request(access, access.request, _shapes_of(resource))
     used = {access.tool for resource in found.values() for access in resource.accesses}
     for route in (route for route in routes if route.name not in used):
         _attach(route, found)
     return routes, list(found.values())
+
+
+def _set_request(access: Access, request: View, records: list[Shape]) -> None:
+    if request.path and any(request.path[0] in record.fields for record in records):
+        request = replace(request, path=())  # no envelope after all: `item` or `data` is one of the record's own fields
+    access.request = request
+    access.sent = "".join(["args", *(f".get({name!r}, {{}})" for name in ("body", *request.path))])
+
+
+def _other_key(lookup: Resource, home: Resource) -> str | None:
+    """The field by which a path such as `/users/by-email/{email}` names one of the records of `home`."""
+    if lookup.can_be_made or not home.can_be_made or lookup.parameter is None or lookup.depth != home.depth:
+        return None
+    shown = [access.reply.record for access in lookup.having("read") if access.reply]
+    names = (name for shape in shown if shape in _shapes_of(home) for name in shape.fields)
+    return next((name for name in names if snake(name) == snake(lookup.parameter[0])), None)
 
 
 def _collection(path: Path, at: dict[Path, dict[str, Route]]) -> Resource | None:
@@ -151,7 +179,7 @@ def _collection(path: Path, at: dict[Path, dict[str, Route]]) -> Resource | None
             resource.accesses.append(_on_record(route, resource.noun, has_create="POST" in outer))
             name = route.parameters[-1]
             resource.parameter = name, route.shapes.of(route.operation.arguments[name])
-    resource.accesses += filter(None, (_on_collection(route, resource) for route in outer.values()))
+    resource.accesses += filter(None, (_on_collection(method, route, resource) for method, route in outer.items()))
     is_described = any(access.reply and access.reply.record.fields for access in resource.accesses)
     if not is_described and any(access.request for access in resource.accesses):
         silent = {route.name: route for route in [*outer.values(), *inner.values()] if route.says_nothing_of_its_body}
@@ -178,13 +206,14 @@ def _on_record(route: Route, noun: str, has_create: bool) -> Access:
     return access
 
 
-def _on_collection(route: Route, resource: Resource) -> Access | None:
-    if route.method in ("PUT", "PATCH"):  # the body names the record
-        access = route.access(_ON_A_RECORD[route.method], resource.noun, names_record=False)
-        name = access.request and resource.field_named_by_parameter(access.request.inner.fields)
+def _on_collection(method: str, route: Route, resource: Resource) -> Access | None:
+    """`method` is what the route stands for: GET for a search that is a POST."""
+    if method in ("PUT", "PATCH"):  # the body names the record
+        access = route.access(_ON_A_RECORD[method], resource.noun, names_record=False)
+        name = access.request and resource.field_named_by_parameter(access.request.record.fields)
         access.key, access.created = f"{access.sent}.get({name!r})", None
         return access if name else None
-    if (role := _ON_A_COLLECTION.get(route.method)) is None:
+    if (role := _ON_A_COLLECTION.get(method)) is None:
         return None
     address = ADDRESS + re.sub(r"\{([^}]*)\}", lambda name: hole(member("args", name[1])), route.template)
     address = address.rpartition("/")[0] if route.path[-1] in _CREATIONS else address
@@ -193,7 +222,8 @@ def _on_collection(route: Route, resource: Resource) -> Access | None:
     if role == "list" and (view is None or view.shape.type is None) and resource.parameter:
         access.reply = View(route.shapes.of({"type": "array"}))
     if role == "create":
-        return access if (access.request or access.reply) and not (view and view.shape.type == "array") else None
+        makes_one = (access.request or access.reply) and not (view and view.shape.type == "array")
+        return access if makes_one or access.is_batch else None
     return access if access.reply or role == "clear" else None
 
 
@@ -235,13 +265,22 @@ def _home_of(nested: Resource, path: Path, found: dict[Path, Resource]) -> Resou
 
 
 def _attach(route: Route, found: dict[Path, Resource]) -> None:
-    """A search of a collection, or an action on a record, such as `POST /tickets/{id}/close`."""
+    """A search, count or batch of a collection, or an action on a record, such as `POST /tickets/{id}/close`."""
     path, view = route.path, route.shown()
     head, colon, verb = path[-1].partition(":")
-    if (resource := found.get(path[:-1])) and route.method == "GET" and _SEARCHES.fullmatch(snake(path[-1])):
-        access = route.access("list", resource.noun, names_record=False)
-        if view and access.reply and access.reply.record in _shapes_of(resource):
-            resource.accesses.append(access)
+    resource, word = found.get((*path[:-1], head) if colon else path[:-1]), snake(verb or head)
+    if resource and not resource.is_single and route.method in ("GET", "POST"):
+        if _SEARCHES.fullmatch(word):
+            access = route.access("list", resource.noun, names_record=False)
+            if access.reply and access.reply.record in _shapes_of(resource):
+                resource.accesses.append(access)
+        elif word == "count" and view and view.shape.type == "integer" and resource.can_be_made:
+            resource.accesses.append(route.access("count", resource.noun, names_record=False))
+        elif _BATCHES.fullmatch(word) and resource.can_be_made:
+            access = route.access("create", resource.noun, names_record=False)
+            sent = access.request.record.fields.keys() if access.request and access.is_batch else set()
+            if any(each.request and sent == each.request.record.fields.keys() for each in resource.having("create")):
+                resource.accesses += [access] * access.is_batch
     path, verb = ((*path[:-1], head), verb) if colon else (path[:-1], path[-1])
     if path[-1:] == ("{}",) and (resource := found.get(path[:-1])) and "{}" not in verb and resource.can_be_made:
         access = route.access("act", resource.noun, names_record=True)

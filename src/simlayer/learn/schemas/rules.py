@@ -10,17 +10,21 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.learn.schemas.lists import page_reply, selection
 from simlayer.learn.schemas.records import STATES, Records, wrapped
 from simlayer.learn.schemas.resources import Access, Reply, Resource
-from simlayer.learn.schemas.values import hole, member, new_id, sample
+from simlayer.learn.schemas.values import as_expression, hole, member, new_id, sample
 from simlayer.rules.spec import Evidence, RuleSpec
 from simlayer.rules.template import escape
 from simlayer.world.spec import UNVERIFIED
 
 
 def drafted(tool: str, *parts: JsonObject) -> RuleSpec:
-    """A rule with these keys, marked as one that nothing has checked."""
+    """A rule with these keys, marked as one that nothing has checked. Where its `sure_if` is false, it is a guess."""
     rule = msgspec.convert({"tool": tool} | {key: value for part in parts for key, value in part.items()}, RuleSpec)
     rule.learned = Evidence(by="schema", support=0, accuracy=0, confidence=UNVERIFIED, checksum=rule.checksum())
     return rule
+
+
+def _sure_if(conditions: list[str]) -> JsonObject:
+    return {"sure_if": " and ".join(conditions)} if conditions else {}
 
 
 def write_rules(resources: Sequence[Resource]) -> tuple[list[RuleSpec], JsonObject]:
@@ -57,9 +61,11 @@ class _Writer:
         if (parent := self.parent) and parent.names_its_own_records and len(access.scope) > parent.resource.depth:
             at = parent.storage.key(access.scope[: parent.resource.depth], access.scope[-1])
             yield drafted(access.tool, {"let": {"parent": at}, "when": f"parent not in {parent.table}"}, access.missing)
-        if access.role == "create":
+        if access.is_batch:
+            yield self._store_batch(access)
+        elif access.role == "create":
             yield from self._create(access)
-        elif access.role in ("list", "clear"):
+        elif access.role in ("list", "count", "clear"):
             yield self._list(access)
         else:
             yield from self._on_one_record(access)
@@ -70,35 +76,80 @@ class _Writer:
         accesses = list(self.resource.having("create"))
         if not accesses or any(access.created for access in self.resource.accesses):
             return False
-        return not any(a.request and self.records.sent_id(a) in a.request.inner.required for a in accesses)
+        return not any(a.request and self.records.sent_id(a) in a.request.record.required for a in accesses)
 
     def _create(self, access: Access) -> Iterator[RuleSpec]:
         records, at = self.records, self.storage.key(access.scope, "id")
-        shape = records.id_shape
-        made = new_id(shape, records.example.get(records.id_field or "")) if shape else "serial"
         if chosen := records.sent_id(access):
             given = {"sent": hole(access.sent), "id": hole(f"sent.get({chosen!r})"), "at": at}
             clash = {"let": given, "when": f"at in {self.table}"}
             yield drafted(
                 access.tool, clash, access.taken or self._reply(access, access.found or access.succeed, self._place)
             )
-            made = f"sent.get({chosen!r}) or {made}"
-        yield self._store(access, hole(made), access.succeed)
+        yield self._store(access, hole(self._new_id(access)), access.succeed)
+
+    def _new_id(self, access: Access) -> str:
+        records = self.records
+        shape, chosen = records.id_shape, records.sent_id(access)
+        made = new_id(shape, records.example.get(records.id_field or "")) if shape else "serial"
+        return f"sent.get({chosen!r}) or {made}" if chosen else made
+
+    def _new_record(self, access: Access) -> tuple[JsonObject, str]:
+        """The templates of a new record, before the request is laid over it, and of its key."""
+        new = self.records.blank(access, is_new=True) | self.storage.links(access.scope)
+        names = (
+            [name for name in access.request.record.fields if name != self.records.id_field] if access.request else []
+        )
+        sent = {name: hole(f"sent.get({name!r})") for name in names}
+        return new, self.storage.new_key(access.scope, "id", new | sent)
+
+    def _last_serial(self, new: JsonObject) -> tuple[str, str]:
+        """The place of the table's counter, and an expression for the highest number in use."""
+        counter = member("state", name := f"{self.storage.name}_serial")
+        self.defaults[name] = 0
+        counting = [name for name, value in new.items() if name == self.records.id_field or value == "${serial}"]
+        return counter, f"max([{counter}]{''.join(f' + numbers(values({self.table}), {name!r})' for name in counting)})"
+
+    def _store_batch(self, access: Access) -> RuleSpec:
+        """`made` has the key and the record for each item. What a server does about a taken id is unknown."""
+        new, key = self._new_record(access)
+        counter, last = self._last_serial(new)
+        layers = filter(None, (as_expression(new), self.records.taken_from(access, is_update=False)))
+        each = "for n, sent in enumerate(batch) for serial in [last + n + 1] for noise in [seed + '/' + str(n)]"
+        record = "{" + ", ".join(f"**{layer}" for layer in layers) + "}"
+        variables = {
+            "batch": hole(f"{access.sent} or []"),
+            "last": hole(last),
+            "seed": hole("noise"),
+            "made": hole(f"[[{as_expression(key)}, {record}] {each} for id in [{self._new_id(access)}]]"),
+            "page": hole("[x[1] for x in made]"),
+        }
+        changes = [
+            {"each": "x in made", "set": f"{self.table}[x[0]]", "value": hole("x[1]")},
+            {"set": counter, "value": hole("last + len(made)")},
+        ]
+        are_new = f"len(unique([x[0] for x in made if x[0] not in {self.table}])) == len(made)"
+        reply = page_reply(access, self.records, {f"{name}:integer": hole("len(made)") for name in ("count", "total")})
+        shows_example = access.reply is None and (not is_route(access.tool) or "body" in reply["json"])
+        parts = {"let": variables, "sure_if": "false" if shows_example else are_new, "change": changes}
+        return drafted(access.tool, parts, reply)
 
     def _store(self, access: Access, new_id: str, reply: Reply) -> RuleSpec:
         """A rule that makes a record, whose id is the template `new_id`."""
-        new = self.records.blank(access, is_new=True) | self.storage.links(access.scope)
-        variables = self._sent(access) | {"id": new_id, "at": self.storage.new_key(access.scope, "id", new)}
+        new, key = self._new_record(access)
+        variables = self._sent(access) | {"id": new_id, "at": key}
         changes = [{"set": self._place, "value": new}, *self._merges(access, is_update=False)]
         if "serial" in repr([new, variables]):
-            counter = member("state", name := f"{self.storage.name}_serial")
-            self.defaults[name] = 0
-            counting = [name for name, value in new.items() if name == self.records.id_field or value == "${serial}"]
-            ids = "".join(f" + numbers(values({self.table}), {name!r})" for name in counting)
-            variables = {"serial": hole(f"max([{counter}]{ids}) + 1")} | variables
+            counter, last = self._last_serial(new)
+            variables = {"serial": hole(f"{last} + 1")} | variables
             changes.append({"set": counter, "value": hole("serial")})
         parts = self._reply(access, reply, self._place)
-        return drafted(access.tool, {"let": variables, "change": changes}, parts, self._observer(access))
+        # A field that names a record is unique, but the spec does not tell what a second use of a value gets.
+        unique = sorted({each.by for each in self.resource.accesses if each.by}) if access.request else []
+        unused = [f"not {as_expression(self.storage.key_by(access.scope, k, f'sent.get({k!r})'))}" for k in unique]
+        return drafted(
+            access.tool, {"let": variables, "change": changes}, _sure_if(unused), parts, self._observer(access)
+        )
 
     def _observer(self, access: Access) -> JsonObject:
         """A real reply tells the new record's real id."""
@@ -115,6 +166,9 @@ class _Writer:
         named: JsonObject = ({"id": hole(access.key)} if access.key else {}) | {
             "at": self.storage.key(access.scope, access.key and "id")
         }
+        if access.by:
+            named = {"at": self.storage.key_by(access.scope, access.by, access.key)}
+            named["id"] = hole(f"{self.table}.get(at, {{}}).get({records.id_field or access.by!r})")
         absent = {"let": named, "when": f"at not in {self.table}" if is_made else f"{self.table}.get(at, 0) == null"}
         if access.created:
             rule = msgspec.to_builtins(self._store(access, named["id"], access.created))
@@ -130,10 +184,10 @@ class _Writer:
             variables["record"] = hole(f"{self.table}.get(at, example)")
             changes = [{"set": place, "value": hole("record")}]
         if access.role == "replace" and access.request:
-            blank, sent = records.blank(access, is_new=True), access.request.inner.fields
+            blank, sent = records.blank(access, is_new=True), access.request.record.fields
             cleared = [name for name in sent if name != records.id_field and not sent[name].says("readOnly")]
             kept = f"omit(record, {', '.join(map(repr, cleared))})" if cleared else "record"
-            if access.request.inner.takes_any_field and records.is_open:
+            if access.request.record.takes_any_field and records.is_open:
                 kept = f"pick(record, {', '.join(map(repr, [*blank, *self.storage.hidden]))})"
             changes = [{"set": place, "value": hole(kept)}]
             reset = {name: blank[name] for name in cleared if name in blank and "serial" not in str(blank[name])}
@@ -167,10 +221,10 @@ class _Writer:
             variables["example"] = self.records.blank(access, is_new=False) | self.storage.links(access.scope)
             table = f"given({{at: example, **{table}}})"
         rows = f"[x for k, x in items({table}) if {' and '.join(tests)}]" if tests else f"values({table})"
-        chosen, beside = selection(access, self.records)
+        chosen, beside, conditions = selection(access, self.records)
         changes = [{"delete": self.table, "where": "item in page"}] if access.role == "clear" else []
         parts = {"let": variables | {"rows": hole(rows)} | chosen, "change": changes}
-        return drafted(access.tool, parts, page_reply(access, self.records, beside))
+        return drafted(access.tool, parts, _sure_if(conditions), page_reply(access, self.records, beside))
 
     @property
     def _place(self) -> str:

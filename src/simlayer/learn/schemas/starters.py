@@ -39,11 +39,13 @@ class Outline:
     resources: list[Resource]
     errors: dict[str, ErrorMode]
     all_routes: Sequence[routes.Route] = ()
+    collections: Sequence[routes.Path] = ()
 
     @classmethod
     def of_api(cls, api: Api) -> Self:
         all_routes, resources = routes.find_resources(api, Shapes(api.root))
-        return cls(resources, _errors(all_routes), all_routes)
+        creating = {access.tool for resource in resources for access in resource.having("create")}
+        return cls(resources, _errors(all_routes), all_routes, [r.path for r in all_routes if r.name in creating])
 
     @classmethod
     def of_tools(cls, definitions: Sequence[Tool]) -> Self:
@@ -55,15 +57,26 @@ class Outline:
         name_tables(self.resources, taken)
         rules, defaults = write_rules(self.resources)
         stateful = {rule.tool for rule in rules}
-        rules += [drafted(route.name, route.reply(None)) for route in self.all_routes if route.name not in stateful]
+        for route in (route for route in self.all_routes if route.name not in stateful):
+            doubt = {"sure_if": "false"} if self._ignores_records(route) else {}
+            rules.append(drafted(route.name, doubt, route.reply(None)))
         domain = "http" if self.all_routes else "mcp"
         return WorldSpec(format=2, domain=domain, defaults=defaults, errors=self.errors, rules=rules)
+
+    def _ignores_records(self, route: routes.Route) -> bool:
+        """Whether a route that only gives its example takes a batch, or is about a collection that callers add to."""
+        body = route.view(route.operation.body)
+        is_batch = body is not None and body.shape.type == "array" and body.shape.item.type == "object"
+        rests = (route.path[len(path) :] for path in self.collections if route.path[: len(path)] == path)
+        return is_batch or any(rest[:1] != ("{}",) for rest in rests)
 
 
 def from_openapi(path: PathLike) -> Starter:
     """Raises `InputError` for a broken spec."""
     outline = Outline.of_api(api := read_api(path))
-    spec = replace(outline.draft(), description=api.title, tools=[_tool(route) for route in outline.all_routes])
+    reads = {access.tool for resource in outline.resources for access in resource.having("list", "count")}
+    definitions = [_tool(route, route.name in reads) for route in outline.all_routes]
+    spec = replace(outline.draft(), description=api.title, tools=definitions)
     return Starter(_text(spec), files={API_FILE: dumps(api)})
 
 
@@ -82,7 +95,7 @@ def _text(spec: WorldSpec) -> str:
     return _HEAD + spec_yaml(replace(spec, learned=str(Ledger(ledger_entries(spec)))))
 
 
-def _tool(route: routes.Route) -> Tool:
+def _tool(route: routes.Route, only_reads: bool) -> Tool:
     operation, shapes = route.operation, route.shapes
     properties = {name: _from_text(shapes.of(schema), _SCALARS[:1]) for name, schema in operation.arguments.items()}
     # An object in a query is spread over other names.
@@ -100,6 +113,7 @@ def _tool(route: routes.Route) -> Tool:
         "name": route.name,
         "description": operation.description,
         "inputSchema": _for_requests(shapes.standalone(schema), shapes),
+        **({"annotations": {"readOnlyHint": True}} if only_reads and route.method == "POST" else {}),
     }
 
 

@@ -32,6 +32,11 @@ class Table:
         """Of the record with this id."""
         return _joined([*scope[: self.depth], *([own] if own else [])]) or self.name
 
+    def key_by(self, scope: list[str], field: str, value: str | None) -> str:
+        """Of the record that has this value in a field."""
+        tests = [f"str(x.get({field!r})) == str({value})", *self.within(scope, "k", "x")]
+        return hole(f"get([k for k, x in items({self.source}) if {' and '.join(tests)}], 0, '')")
+
     def new_key(self, scope: list[str], own: str | None, record: JsonObject) -> str:
         return self.key(scope, own)
 
@@ -61,8 +66,7 @@ class LearnedTable(Table):
         return self.private_fields
 
     def key(self, scope: list[str], own: str | None) -> str:
-        tests = [f"str(x.get({self.id_field!r})) == str({own})", *self.within(scope, "k", "x")]
-        return hole(f"get([k for k, x in items({self.source}) if {' and '.join(tests)}], 0, '')")
+        return self.key_by(scope, self.id_field, own)
 
     def new_key(self, scope: list[str], own: str | None, record: JsonObject) -> str:
         return "/".join(str(record.get(name, hole(own or "id"))) for name in self.key_fields)

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from simlayer.core.english import plural, singular
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool, tool_id
-from simlayer.learn.schemas.resources import Access, Resource, Role, View, list_view, record_view
+from simlayer.learn.schemas.resources import Access, Resource, Role, View, batch_view, list_view, record_view
 from simlayer.learn.schemas.shapes import Shapes
 from simlayer.learn.schemas.values import hole, member, sample, snake
 from simlayer.world.dependence import words
@@ -43,6 +43,7 @@ class _Named:
                 self.outputs = None  # it only wraps the reply's text
         if self.role == "read" and self.is_plural:
             self.role = "list"
+        self.batch = batch_view(self.inputs, self.noun) if self.role == "create" and self.is_plural else None
 
     def key(self) -> str | None:
         """The argument that names a record."""
@@ -58,7 +59,7 @@ def find_resources(tools: Sequence[Tool]) -> list[Resource]:
     for tool in map(_Named, tools):
         if (
             tool.noun
-            and (tool.role == "list" or not tool.is_plural)
+            and (tool.role == "list" or tool.batch or not tool.is_plural)
             and (tool.role in ("create", "list") or tool.key())
         ):
             groups[tool.group].append(tool)
@@ -72,7 +73,7 @@ def find_resources(tools: Sequence[Tool]) -> list[Resource]:
 
 
 def _resource(group: list[_Named]) -> Resource:
-    first = next(tool for tool in group if tool.role == "create")
+    first = min((tool for tool in group if tool.role == "create"), key=lambda tool: bool(tool.batch))
     keyed = next((tool for tool in group if tool.role not in ("create", "list")), None)
     key = keyed.key() if keyed else None
     # What every tool must be told, reads too, is where the records are kept: a project, say.
@@ -95,8 +96,13 @@ def _access(tool: _Named, noun: str, scope: list[str]) -> Access:
     missing = {"text": f"{label} not found", "is_error": True}
     access = Access(tool.id, tool.role, partial(_reply, tool), missing, [member("args", name) for name in scope])
     access.taken, access.verb = {"text": f"{label} {hole('id')} exists already", "is_error": True}, tool.verb
-    outputs = tool.outputs or tool.inputs.shapes.of({"type": "array"} if tool.role == "list" else {})
+    outputs = tool.outputs or tool.inputs.shapes.of({"type": "array"} if tool.role == "list" or tool.batch else {})
+    if tool.batch:
+        access.request, access.reply = tool.batch, list_view(outputs, noun)
+        access.sent = "".join(["args", *(f".get({name!r}, {{}})" for name in tool.batch.path)])
+        return access
     if tool.role == "list":
+        access.required = tool.inputs.required
         access.reply, access.options = (
             list_view(outputs, noun),
             {k: v for k, v in tool.inputs.fields.items() if k not in scope},

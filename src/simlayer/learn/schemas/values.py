@@ -13,7 +13,8 @@ from rstr.xeger import Xeger
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.schemas import plainest
 from simlayer.learn.schemas.shapes import Shape
-from simlayer.rules.template import escape
+from simlayer.rules.expression import Expression
+from simlayer.rules.template import Text, compile_template, escape
 from simlayer.world.dependence import words
 
 _MOST_VALUES = 100  # around which required objects stop being filled in
@@ -51,6 +52,18 @@ def is_plain(name: str) -> bool:
 
 def hole(expression: str) -> str:
     return f"${{{expression}}}"
+
+
+def as_expression(template: Json) -> str:
+    """The expression with the value of a template of a new record or its key."""
+    if isinstance(template, dict):
+        return "{" + ", ".join(f"{as_expression(k)}: {as_expression(v)}" for k, v in template.items()) + "}"
+    if isinstance(template, list):
+        return f"[{', '.join(map(as_expression, template))}]"
+    compiled = compile_template(template, ("args", "state", "now", "noise", "sent", "serial", "id"))
+    if isinstance(compiled, Text):
+        return " + ".join(repr(part) if isinstance(part, str) else f"str({part.source})" for part in compiled.parts)
+    return f"({compiled.source})" if isinstance(compiled, Expression) else repr(template)
 
 
 def stated(shape: Shape, example: Json = None) -> Iterator[Json]:
