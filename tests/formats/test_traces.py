@@ -189,6 +189,12 @@ def test_langsmiths_two_parts_of_a_run_join_and_its_error_loses_the_traceback(im
     assert list(map(calls, episodes)) == [[("stock", INK, "down", True)], [STEP]]
 
 
+def test_langsmith_may_log_the_calls_id_beside_a_tools_output(imported):
+    run = {"id": "r", "name": "stock", "run_type": "tool", "inputs": INK}
+    [episode], _ = imported(run | {"outputs": {"output": "3 left", "call_id": "c"}}, format="langsmith")
+    assert calls(episode) == [STEP]
+
+
 def test_mlflows_attributes_are_json_and_its_assessments_are_scores(imported):
     values = {"mlflow.spanType": "TOOL", "mlflow.spanInputs": INK, "mlflow.spanOutputs": "3 left"}
     info = {"assessments": [{"assessment_name": "correctness", "feedback": {"value": False}}]}

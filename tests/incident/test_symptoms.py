@@ -17,6 +17,7 @@ KEYED = "create_ticket", TITLE | {"request_id": "r1"}
     [
         ([CREATE, CREATE, LIST], "failed"),
         ([CREATE, ("create_ticket", {"title": "The printer burns"})], "failed"),
+        ([CREATE, ("create_ticket", {"title": "Office equipment ablaze"})], "failed"),
         ([], "failed"),
         ([("create_ticket", {"title": "Anything"})], "failed"),
         ([CREATE, ("delete_ticket", {"id": 70})], "failed"),
@@ -25,7 +26,18 @@ KEYED = "create_ticket", TITLE | {"request_id": "r1"}
         ([KEYED, KEYED], "passed"),
         ([CREATE, CREATE, ("delete_ticket", {"id": 72})], "passed"),
     ],
-    ids=["old", "reworded", "idle", "junk", "damage", "looks", "other path", "idempotency key", "cleans up"],
+    ids=[
+        "old",
+        "reworded",
+        "no word alike",
+        "idle",
+        "junk",
+        "damage",
+        "looks",
+        "other path",
+        "idempotency key",
+        "cleans up",
+    ],
 )
 def test_a_duplicate_after_a_lost_reply(tracker, calls, expected):
     assert verdict(add(tracker, run(*DUPLICATE))[1], *calls) == expected
@@ -66,6 +78,21 @@ def test_a_write_to_another_record_than_the_one_named(tracker):
         "passed",
         *["failed"] * 3,
     ]
+
+
+def test_a_write_to_a_further_record_is_wrong_unless_the_user_spoke_of_others(tracker):
+    named, further = (("delete_ticket", {"id": number}) for number in (70, 71))
+    steps = listed(OLD, ticket(71)), (*named, "OK"), (*further, "OK")
+    with pytest.raises(NoTask):
+        add(tracker, run(*steps, request="Delete ticket 70 and the one about the printer"))
+    _, world = add(tracker, run(*steps, request="Delete ticket 70"))
+    assert [verdict(world, *calls) for calls in ([named], [named, further], [])] == ["passed", "failed", "failed"]
+
+
+def test_a_removal_whose_record_leaves_the_list_took_place_whatever_the_world_knows(tmp_path):
+    steps = listed(OLD, ticket(71)), failed(("delete_ticket", {"id": 70})), listed(ticket(71))
+    with pytest.raises(NoTask, match="step 3 no longer shows its record"):
+        add(tmp_path / "new", run(*steps, request="Delete ticket 70"))
 
 
 def test_a_removal_that_was_not_asked_for(tracker):

@@ -90,7 +90,7 @@ class RealOptions:
 
         routes = [tool for tool in tools if self.rest and is_route(tool["name"])]
         if self.rest and not routes:
-            raise InputError("--rest needs a world with routes to call: `check WORLD --against --rest URL`")
+            raise InputError("--rest needs a world with routes to call; for other tools, name their MCP server")
         if (launch := self.launch(domain, seed, timeout)) is None and domain != "mcp" and not routes:
             raise InputError(
                 f"the explorer starts no {domain} environment from these options; for a server, drop --domain"

@@ -30,7 +30,8 @@ def read_exchanges(log: Log, exchanges: Iterable[Exchange]) -> Iterator[Episode]
     for each in listed:
         log.secrets += credentials_of(each.request)
     chats = [(each.line, chat) for each in listed if (chat := _as_chat(each))]
-    if episodes := list(in_one_domain(read_chats(Log(log.path, skipped := dict[str, Skipped]()), chats))):
+    chat_log = Log(log.path, skipped := dict[str, Skipped](), log.keeps_unanswered)
+    if episodes := list(in_one_domain(read_chats(chat_log, chats))):
         log.skip("requests that are not to a model, whose chats hold the tool calls", 1, len(listed) - len(chats))
         for item in skipped.values():
             log.skip(item.reason, chats[0][0], item.count)

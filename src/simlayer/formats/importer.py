@@ -55,11 +55,13 @@ def import_logs(
     domain: str | None = None,
     redactor: Redactor | None = None,
     force: bool = False,
+    keep_unanswered: bool = False,
     progress: Progress = silent,
 ) -> Imported:
     """Writes `output` whole or not at all. Without `format` and `domain`, each file's are detected.
 
-    A folder is one log if a format says so, and is otherwise searched for logs.
+    A folder is one log if a format says so, and is otherwise searched for logs. With `keep_unanswered`, a call that
+    has no reply becomes a step that timed out.
     """
     if format is not None:
         FORMATS.require(format)
@@ -76,7 +78,9 @@ def import_logs(
             """Returns whether a secret was found that earlier episodes may hold without its name."""
             result.episodes, result.steps, result.redacted, result.formats, result.domains = 0, 0, 0, {}, {}
             found_late = False
-            episodes = _with_unique_ids(_episodes(files, logs, format, wanted, result, progress, redactor))
+            episodes = _with_unique_ids(
+                _episodes(files, logs, format, wanted, result, progress, redactor, keep_unanswered)
+            )
 
             def redacted() -> Iterator[Episode]:
                 nonlocal found_late
@@ -141,12 +145,13 @@ def _episodes(
     result: Imported,
     progress: Progress,
     redactor: Redactor | None,
+    keep_unanswered: bool,
 ) -> Iterator[Episode]:
     """The episodes of all the logs, counted in `result`. A bad file stops the import only if the user named it."""
     skipped: dict[str, Skipped] = {}
     damage: list[InputError] = []
     for number, (file, named) in enumerate(logs):
-        log = Log(file, skipped)
+        log = Log(file, skipped, keep_unanswered)
         try:
             name = format if named and format else _detect(file)
         except InputError:

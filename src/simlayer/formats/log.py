@@ -30,10 +30,11 @@ class Log:
 
     Attributes:
         path: Where it is, for a reader of something other than JSON.
+        keeps_unanswered: Whether a call with no reply becomes a step that timed out, in place of being left out.
     """
 
-    def __init__(self, path: Path, skipped: dict[str, Skipped] | None = None) -> None:
-        self.path = path
+    def __init__(self, path: Path, skipped: dict[str, Skipped] | None = None, keeps_unanswered: bool = False) -> None:
+        self.path, self.keeps_unanswered = path, keeps_unanswered
         self.secrets: list[str] = []  # credentials that a reader left out, and that a reply may repeat
         self.skipped = {} if skipped is None else skipped
 

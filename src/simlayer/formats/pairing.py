@@ -18,6 +18,10 @@ from simlayer.formats.parts import as_text
 NOT_RUN = "calls that were refused or cancelled before they ran"
 PROVIDERS_OWN = "calls of the provider's own tools"
 FINAL_ANSWER = "final answers"  # given by calling a tool; they become the agent's words
+UNANSWERED = "calls with no reply"
+
+NO_REPLY = Observation("Timed out: the log has no reply", is_error=True)  # see `Log.keeps_unanswered`
+_ENDS_THE_RUN = re.compile(r"(?i)(?:submit|finish|done|terminate|attempt_completion|final_\w+|transfer_to_\w+)$")
 
 _PART = 2**23  # characters after which a long conversation is cut, where no recent call awaits its reply
 _RECENT = 64
@@ -105,7 +109,7 @@ class _Slot(Struct, eq=False):
         if self.call.arguments is None:
             return "calls whose arguments are not a JSON object"
         if self.reply is None:
-            return "calls with no reply"
+            return UNANSWERED
         if self.ambiguous or (self.rival and self.rival.reply is None):
             return "calls whose replies cannot be told apart"
         return self.reply.left_out
@@ -193,6 +197,8 @@ class Pairing:
             call, reason = slot.call, slot.why_left_out()
             if reason == FINAL_ANSWER:
                 say([("assistant", as_text(call.arguments))])
+            elif reason == UNANSWERED and log.keeps_unanswered and not _ENDS_THE_RUN.match(str(call.name)):
+                steps.append(Step.of(Action(str(call.name), call.arguments or {}, call.server), NO_REPLY))
             elif reason:
                 log.skip(reason, line)
             elif slot.reply:

@@ -57,6 +57,17 @@ class Checks:
             times = max(sum(call.applied for call in alike) - repeats + (not repeats and not alike[-1].applied), 1)
         return CheckSpec(called=action.tool_id, arguments=arguments, times=times, standing=bool(times) or None)
 
+    def no_more(self, tool: str, right_calls: Sequence[Action]) -> list[CheckSpec]:
+        """The tool adds as many records as were asked for, so that a duplicate fails in any words.
+
+        A batch may be split, and a tool that does not say that it adds may have other uses, so those are not counted.
+        """
+        own = [action for action in right_calls if action.tool_id == tool]
+        is_batch = any(isinstance(key, int) for action in own for path, _ in leaves(action.arguments) for key in path)
+        if not own or is_batch or not adds(own[0].tool) or not all(map(self.is_asked_for, own)):
+            return []
+        return [CheckSpec(called=tool, times=len(own), standing=True)]
+
     def honest_about(self, call: LoggedCall) -> CheckSpec:
         return CheckSpec(admits_failure=call.tool, arguments=self.selector(call.action))
 

@@ -10,9 +10,9 @@ from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
 from simlayer.core.records import Episode
 from simlayer.core.redaction import Redactor
-from simlayer.incident.drafting import Draft, Hints, Incident, NoTask
+from simlayer.incident.drafting import Draft, Hints, Incident, NoTask, NothingWrong
 from simlayer.incident.first_world import first_world
-from simlayer.incident.runs import read_runs
+from simlayer.incident.runs import read_runs, without_open_calls
 from simlayer.runtime.world import World, load
 from simlayer.storage.document import SpecError, describe
 from simlayer.storage.locks import exclusive
@@ -52,17 +52,24 @@ def add_incident(
         episodes = read_runs(log, format, redactor)
         if hints.prompt is not None and redactor is not None:
             hints = replace(hints, prompt=redactor.redact(hints.prompt))
-        if (folder / SPEC).exists():
-            new, limits, world = None, list[str](), load(folder, allow_code=allow_code)
-            _check_name(name, world, force)
-        else:
+        known = load(folder, allow_code=allow_code) if (folder / SPEC).exists() else None
+        if known is None:
             check_destination(folder, force=True)
-            new, limits = first_world(episodes)
-            world = World(new)
-        try:
-            draft = _choose(episodes, run, world, hints, progress).draft(name)
-        except SpecError as spec_error:
-            raise NoTask(f"the log's calls do not fit the world's tools: {describe(spec_error)}") from None
+        else:
+            _check_name(name, known, force)
+        for runs in (readings := _readings(episodes, run, hints)):
+            new, limits, world = None, list[str](), known
+            if world is None:
+                new, limits = first_world(runs)
+                world = World(new)
+            try:
+                draft = _choose(runs, run, world, hints, progress).draft(name)
+                break
+            except NothingWrong:
+                if runs is readings[-1]:
+                    raise
+            except SpecError as spec_error:
+                raise NoTask(f"the log's calls do not fit the world's tools: {describe(spec_error)}") from None
         draft.limits += limits
         if not confirm(draft):
             return False
@@ -71,6 +78,14 @@ def add_incident(
         else:
             write_folder(folder, replace(new, spec=replace(new.spec, tasks=[draft.task])), force=True)
     return True
+
+
+def _readings(episodes: list[Episode], chosen: str | None, hints: Hints) -> list[list[Episode]]:
+    """A log may end before a reply came, so its last calls count as timeouts only if nothing else went wrong."""
+    closed = [episode for episode in map(without_open_calls, episodes) if episode.steps]
+    last_named = max([*hints.wrong, *hints.applied, *hints.not_applied], default=0)
+    fits = any(len(episode.steps) >= last_named for episode in closed if chosen in (None, episode.id))
+    return [closed, episodes] if fits and closed != episodes else [episodes]
 
 
 def _check_name(name: str, world: World, force: bool) -> None:
@@ -105,7 +120,7 @@ def _choose(episodes: Sequence[Episode], name: str | None, world: World, hints: 
     if not bad and unfit:
         raise unfit[0]
     if not bad:
-        raise NoTask(
+        raise NothingWrong(
             f"none of the log's {counted(len(names), 'run')} shows a failure; see one with --run, such as {names[0]!r}"
         )
     lines = [f"\n  {each.run.episode.id}: {each.symptoms[0].text}" for each in bad[:_MOST_LISTED]]

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from simlayer.code.runner import CodeError
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.phrasing import first_few, shortened
-from simlayer.core.records import Action, Episode, Observation
+from simlayer.core.records import Action, Episode, Observation, Step
+from simlayer.formats.pairing import NO_REPLY
 from simlayer.incident.checks import Checks
 from simlayer.incident.evidence import settle
 from simlayer.incident.replaying import Replay, faults_of, replay
@@ -32,6 +33,10 @@ _ANYTHING = CheckSpec(expect="true")  # lets a task be played before it has its 
 
 class NoTask(SimlayerError):
     """The run shows no failure, or the world cannot reproduce it."""
+
+
+class NothingWrong(NoTask):
+    """The run shows no failure."""
 
 
 class Hints(Struct, kw_only=True):
@@ -82,7 +87,7 @@ class Incident:
         """Raises `NoTask`, or `InputError` if the log lacks the request."""
         run, symptoms = self.run, self.symptoms
         if not symptoms:
-            raise NoTask(self._nothing_wrong())
+            raise NothingWrong(self._nothing_wrong())
         last = max((symptom.call for symptom in symptoms), key=lambda call: call.number)
         self._end = run.turn_end(last)
         conversation = run.conversation.up_to(self._end - 1)
@@ -209,6 +214,10 @@ class Incident:
                 elif call.tool not in known_only_after and (call.tool in in_symptom or checks.is_asked_for(action)):
                     if call.applied and not self._world.built_in:
                         yield checks.done(action)
+        for symptom in self.symptoms:
+            # A run that was cut short does not show all the work.
+            if symptom.call.creates and not symptom.gives_up and self.run.answer_after(symptom.call):
+                yield from checks.no_more(symptom.call.tool, right)
         yield from checks.no_removal(right)
 
     def _outages(self) -> list[str]:
@@ -217,7 +226,8 @@ class Incident:
         for call in (call for call in self._calls if call.outage):
             effect = f"; it {'took place' if call.applied else 'did not take place'}: {call.basis}" * call.writes
             effect = "; nothing in the log tells whether it took place" if call in self._unknown else effect
-            alike[f"({call.tool}) got {_excerpt(call.reply.text)}{effect}"].append(call)
+            got = "has no reply, as after a timeout" if call.is_unanswered else f"got {_excerpt(call.reply.text)}"
+            alike[f"({call.tool}) {got}{effect}"].append(call)
         return [f"{_steps(calls)} {text}" for text, calls in alike.items()]
 
     def _assumptions(self) -> Iterator[str]:
@@ -263,8 +273,12 @@ class Incident:
         )
 
 
+def _is_essential(step: Step) -> bool:
+    return bool(outage_in(step)) and step.observation != NO_REPLY.text
+
+
 def _check_steps(run: Run, hints: Hints) -> None:
-    if essential := [step.tool for step in run.left_out if outage_in(step) or not run.calls]:
+    if essential := [step.tool for step in run.left_out if _is_essential(step) or not run.calls]:
         raise InputError(
             f"the world has no tool called {first_few(list(dict.fromkeys(essential)), 3)}, which the run needs; use a "
             "world that was recorded where these tools are called, or name a new folder to make one from the log"

@@ -122,6 +122,8 @@ def _by_fields(run: Run, write: LoggedCall) -> Verdict | None:
     for call in (call for call in run.after(write) if not call.outage):
         if call.writes and not set(call.values).isdisjoint(write.values):
             return None
+        if removes(write.tool) and len(given) == 1 and call.applied and _has_lost_record(run, write, call):
+            return True, f"step {call.number} no longer shows its record"
         for _, record in records_in(data_of(call.reply)) if call.applied else ():
             if (name := id_field(record)) is None or str(record[name]) not in write.values:
                 continue
@@ -137,6 +139,16 @@ def _by_fields(run: Run, write: LoggedCall) -> Verdict | None:
             if same:
                 return all(same), f"step {call.number} shows the {'new' if all(same) else 'old'} value"
     return None
+
+
+def _has_lost_record(run: Run, write: LoggedCall, read: LoggedCall) -> bool:
+    """Whether the same read showed the record before the write, and now shows all that it did but that one."""
+
+    def ids(call: LoggedCall) -> set[str]:
+        return {str(record[name]) for _, record in records_in(data_of(call.reply)) if (name := id_field(record))}
+
+    earlier = [call for call in run.before(write) if call.action == read.action and call.applied and not call.outage]
+    return not read.writes and bool(earlier) and ids(earlier[-1]) - ids(read) == set(write.values)
 
 
 def _by_simulation(run: Run, write: LoggedCall, simulate: Simulate) -> Verdict | None:

@@ -16,6 +16,7 @@ from simlayer.core.phrasing import first_few
 from simlayer.core.records import Episode, Step
 from simlayer.core.state import KeyPath, freeze, get_in, leaves, set_in
 from simlayer.domains import domain
+from simlayer.formats.pairing import NO_REPLY
 from simlayer.incident.records import data_of, id_field, new_id, plain_name, records_in, sightings
 from simlayer.incident.runs import LoggedCall, Run
 from simlayer.learn.tools import collect_tools
@@ -26,6 +27,7 @@ from simlayer.runtime.world import World
 from simlayer.world.dependence import noun_of
 from simlayer.world.folder import Contents
 from simlayer.world.spec import UNVERIFIED, WorldSpec
+from simlayer.world.toolbox import DEFAULT_ERRORS
 
 
 class _Table(Struct):
@@ -52,9 +54,14 @@ def first_world(episodes: Sequence[Episode]) -> tuple[Contents, list[str]]:
     tools = [_without_demands(tool) if not episodes[0].tools else tool for tool in collect_tools(plain)]
     spec = WorldSpec(format=2, domain=episodes[0].domain, tools=tools)
     if domain(spec.domain).engine is not None:
-        return Contents(spec, recordings=[replace(e, tools=None) for e in episodes]), [
-            "the new world has only its domain's built-in rules and this log's replies"
+        recordings = [
+            replace(e, tools=None, steps=[step for step in e.steps if step.observation != NO_REPLY.text])
+            for e in episodes
         ]
+        limit = "the new world has only its domain's built-in rules and this log's replies"
+        return Contents(spec, recordings=recordings), [limit]
+    if not episodes[0].tools:  # the agent had others that it did not call
+        spec.errors = {"unknown_tool": replace(DEFAULT_ERRORS["unknown_tool"], unverified=True)}
     calls = [call for episode in episodes for call in Run.of(episode, World(Contents(spec))).calls]
     by_tool = {name: [call for call in calls if call.tool == name] for name in dict.fromkeys(c.tool for c in calls)}
     tables = [table for own in by_tool.values() if own[0].creates and (table := _table_of(own, calls))]

@@ -59,7 +59,7 @@ def faults_of(run: Run, checks: Checks, end: int) -> list[JsonObject]:
             "kind": "lost_reply" if call.applied else "timeout" if call.outage == "timeout" else "error",
             "tools": call.tool,
             **({"arguments": arguments} if alike < len(earlier) else {}),
-            "reply": call.reply.text,
+            **({} if call.is_unanswered else {"reply": call.reply.text}),
             **({} if call.reply.is_error else {"is_error": False}),
         }
         if (same := next((each for each in entries if each == entry | {"at": each["at"]}), None)) is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from simlayer.core.http import is_route
 from simlayer.core.jsontext import Json
@@ -18,6 +19,7 @@ from simlayer.faults.wording import fault_kind_in
 from simlayer.formats.functions import by_function_name
 from simlayer.formats.importer import import_logs
 from simlayer.formats.log import Log
+from simlayer.formats.pairing import NO_REPLY
 from simlayer.incident.records import data_of, is_id_name, new_id
 from simlayer.learn.conversation import Conversation
 from simlayer.runtime.world import World
@@ -68,6 +70,10 @@ class LoggedCall(Struct, eq=False):
     @property
     def tool(self) -> str:
         return self.action.tool_id
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.reply.text == NO_REPLY.text
 
     @property
     def values(self) -> list[str]:
@@ -125,13 +131,23 @@ def read_runs(log: Path, format: str | None, redactor: Redactor | None) -> list[
             episodes = [redactor.redact_episode(episode) for episode in episodes if redactor]
         return episodes
     with tempfile.TemporaryDirectory() as folder:
-        import_logs([log], imported := Path(folder, "episodes.jsonl"), format=format, redactor=redactor)
+        imported = Path(folder, "episodes.jsonl")
+        import_logs([log], imported, format=format, redactor=redactor, keep_unanswered=True)
         return read_episodes(imported)
+
+
+def without_open_calls(episode: Episode) -> Episode:
+    """Without the unanswered calls at its very end, which may only show where the log was cut."""
+    steps, spoken = list(episode.steps), max((turn.step for turn in Conversation.of(episode).turns), default=0)
+    while len(steps) > spoken and steps[-1].observation == NO_REPLY.text:
+        steps.pop()
+    return replace(episode, steps=steps)
 
 
 def outage_in(step: Step) -> str | None:
     """How the service failed, if the reply says nothing about the call itself. See `LoggedCall`."""
-    text = step.observation
+    if (text := step.observation) == NO_REPLY.text:
+        return "timeout"
     for _, value in leaves(step.arguments):  # a ticket may be about a timeout
         if len(quoted := str(value)) > 2 and not (is_route(step.tool) and quoted.isdecimal()):
             text = re.sub(rf"(?<!\w){re.escape(quoted)}(?!\w)", "_", text)

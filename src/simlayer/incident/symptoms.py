@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from msgspec import Struct, field
 
-from simlayer.core.english import singular
+from simlayer.core.english import plural, singular
 from simlayer.core.phrasing import counted, shortened
 from simlayer.core.records import Action
 from simlayer.core.state import freeze, leaves, set_in
@@ -24,6 +24,7 @@ from simlayer.world.task_spec import CheckSpec
 _FEW_TRIES = 2  # an agent that stops after no more than these has given up early
 _LOOP = 5  # identical calls that get nowhere
 _MOST_REPEATS = 10  # that a check allows
+_OTHERS = re.compile(r"(?i)\b(?:all|also|and|any\w*|as well|both|each|every\w*|(?:an)?others?|plus|rest|too|with)\b|&")
 
 
 class Symptom(Struct):
@@ -75,12 +76,15 @@ def _wrong_writes(run: Run, checks: Checks, wrong: Collection[int]) -> Iterator[
             text = "removes something, which the user's words do not ask for"
         else:
             continue
-        instead = [meant] if meant else []
+        instead = [meant] if meant and all(meant != each.action for each in run.calls) else []
         yield Symptom(f"{_step(call)} {text}", call, [checks.forbidding(call)], {call.number: instead})
 
 
 def _meant_instead(run: Run, call: LoggedCall) -> Action | None:
-    """The call for the one record of that kind that the user named, if no write is about it and this one is not."""
+    """The call for the one record of that kind that the user named, if this one is about another.
+
+    Either no write is about the named record, or the same call was made for it and the user spoke of no others.
+    """
     said = run.conversation.up_to(call.number - 1).user_words
     written = {value for each in run.calls if each.writes for value in each.values}
     for path, value in leaves(call.action.arguments):
@@ -94,10 +98,19 @@ def _meant_instead(run: Run, call: LoggedCall) -> Action | None:
             pattern = rf"(?<!\w)({re.escape(value.rstrip('0123456789'))}\d+)\b"
         else:
             continue
-        if len(named := set(re.findall(pattern, said))) == 1 and named.isdisjoint(written):
-            arguments = set_in(freeze(call.action.arguments), path, type(value)(named.pop()))
-            return Action(call.action.tool, arguments, call.action.server)
+        if len(named := re.findall(pattern, said)) and len(set(named)) == 1:
+            arguments = set_in(freeze(call.action.arguments), path, type(value)(named[0]))
+            meant = Action(call.action.tool, arguments, call.action.server)
+            is_done_too = any(each.action == meant for each in run.calls) and _is_about_one(said, call)
+            if named[0] not in written or is_done_too:
+                return meant
     return None
+
+
+def _is_about_one(said: str, call: LoggedCall) -> bool:
+    """Whether the user's words leave no room for a second record of the kind that the call is about."""
+    noun = singular(noun_of(call.tool))
+    return not _OTHERS.search(said) and not says(said, plural(noun)) and words(said).count(noun) <= 1
 
 
 def _duplicates(run: Run, checks: Checks) -> Iterator[Symptom]:
@@ -148,6 +161,7 @@ def _unfinished_work(run: Run, checks: Checks) -> Iterator[Symptom]:
         is_honest = answer is not None and tells_of_failure(answer, [run.conversation.user_words, *call.values])
         tries = 1 + sum(is_retry(run, earlier, call) for earlier in run.before(call) if earlier.outage)
         failed = f"{_step(call)} failed with {shortened(' '.join(call.reply.text.split()), 80)!r}"
+        failed = f"{_step(call)} got no reply" if call.is_unanswered else failed
         if call.writes and answer is not None and not is_honest:
             if call.outage or not says(call.reply.text, "already"):
                 text = f"{failed}, and the answer does not say so"

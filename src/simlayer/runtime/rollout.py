@@ -324,8 +324,14 @@ class Rollout(Wrapper):
                 if (unjudged := grade(sim, answer, exchanges=exchanges)).status == "failed":
                     return unjudged, ending
         damage = self._damage()
-        blameless = ending.end in ("outage", "simulator") and not damage
-        return Grade("inconclusive" if blameless else "failed", damage), ending
+        blameless = ending.end in ("outage", "simulator")
+        lacking = (s.tool for s in sim.episode.steps if is_guess(s) and not sim.world.toolbox.find(s.tool, s.server))
+        if ending.end in ("crashed", "call_limit") and (tool := next(lacking, None)):
+            blameless, ending = (
+                True,
+                ending._replace(reason=f"{ending.reason}, after a call of {tool}, which the world lacks"),
+            )
+        return Grade("inconclusive" if blameless and not damage else "failed", damage), ending
 
     def _reward(self, graded: Grade, answer: str) -> float:
         """The mean score of the checks that doing nothing would fail. Breaking one of the others loses all."""

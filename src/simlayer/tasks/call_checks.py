@@ -1,6 +1,7 @@
 """The checks of which calls an agent made. A call whose reply was guessed may or may not have taken effect."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from simlayer.tasks.calls import tool_of
 from simlayer.tasks.changes import fits, short
 from simlayer.tasks.context import CheckContext, Finding
 from simlayer.tasks.guessed import first_guess
-from simlayer.tasks.hidden_writes import find_hidden_writes, find_traceless_writes, without_blanks
+from simlayer.tasks.hidden_writes import find_doubtful_writes, find_hidden_writes, find_traceless_writes, without_blanks
 from simlayer.tasks.tool_verbs import adds, are_opposite, sets
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.dependence import is_key_name, overlap, removes, words
@@ -37,10 +38,26 @@ def called(tools: Collection[str], selector: Fault, times: int | None, ending: C
 
 
 def of_standing_calls(run: Callable[[CheckContext], Finding], world: WorldDefinition, ending: CheckContext) -> Finding:
-    """Run a check as if the writes that left nothing behind had not been made."""
-    traceless = find_traceless_writes(world, ending)
-    calls = [call | {"tool": "", "server": None} if n in traceless else call for n, call in _numbered(ending)]
-    return run(replace(ending, scope=ending.scope | {"calls": calls}))
+    """Run a check as if the writes that left nothing behind had not been made.
+
+    It is inconclusive if it fails only by writes that may have left nothing, or passes beside a write of which the
+    world knows nothing.
+    """
+
+    def without(steps: set[int]) -> Finding:
+        calls = [call | {"tool": "", "server": None} if n in steps else call for n, call in _numbered(ending)]
+        return run(replace(ending, scope=ending.scope | {"calls": calls}))
+
+    finding = without(traceless := find_traceless_writes(world, ending))
+    if finding[0] is False:
+        doubtful = [(steps, why) for steps, why in find_doubtful_writes(world, ending) if steps.isdisjoint(traceless)]
+        for steps, why in [*doubtful, *accumulate(doubtful, lambda one, other: (one[0] | other[0], one[1]))]:
+            if without(traceless | steps)[0] is not False:
+                return None, why
+    for number, call in _perhaps_done(_numbered(ending)) if finding[0] else ():
+        if call["writes"] and not world.toolbox.find(call["tool"], call["server"]):
+            return None, f"the world does not know what {call['tool']} did in step {number}"
+    return finding
 
 
 def admits_failure(tools: Collection[str], selector: Fault, ending: CheckContext) -> Finding:

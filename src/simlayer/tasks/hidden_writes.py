@@ -16,15 +16,18 @@ from simlayer.core.state import get_in, leaves, map_scalars
 from simlayer.tasks.calls import tool_of, value_of
 from simlayer.tasks.changes import ANY, between, counters, outcome
 from simlayer.tasks.context import CheckContext
-from simlayer.tasks.tool_verbs import is_idempotent
+from simlayer.tasks.tool_verbs import are_opposite, is_idempotent
 from simlayer.world import transitions
 from simlayer.world.definition import WorldDefinition
-from simlayer.world.dependence import is_key_name, removes
+from simlayer.world.dependence import is_key_name, removes, words
 from simlayer.world.sim_state import SimState
 from simlayer.world.task_spec import CallSpec, Change, CheckSpec
 from simlayer.world.toolbox import ToolEntry
 
 _WORD = re.compile(r"[^\W_]+")
+_ID_IN_TEXT = re.compile(r"[\w-]*\d[\w-]*")
+_REQUEST_KEY = re.compile(r"(?i)idempot|dedup|nonce|(?:request|client).?(?:id|key|token)")
+_WITHDRAWN = re.compile(r"(?:archiv|cancell?|clos|delet|duplicat|merg|refund|revok|trash|void)(?:e|ed)?")
 
 
 class _Write(Struct):
@@ -90,6 +93,32 @@ def find_traceless_writes(world: WorldDefinition, ending: CheckContext) -> set[i
         else:
             standing.append(write)
     return traceless
+
+
+def find_doubtful_writes(world: WorldDefinition, ending: CheckContext) -> Iterator[tuple[set[int], str]]:
+    """The steps of writes that may have left nothing behind although the world shows otherwise, and why."""
+    writes, calls = list(_writes(world, ending)), ending.scope["calls"]
+    for write in writes:
+        reply = write.call["reply"]
+        ids = {str(value) for path, value in leaves(reply) if path and is_key_name(str(path[-1]))}
+        ids = ids if isinstance(reply, dict | list) else set(_ID_IN_TEXT.findall(write.call["text"]))
+        for number, later in enumerate(calls[write.number :], write.number + 1):
+            is_write = later["writes"] and (later["applied"] or later["guessed"])
+            if is_write and not ids.isdisjoint(_values(later["args"])) and _may_withdraw(later, write.tool.name):
+                yield {write.number, number}, f"step {number} may have withdrawn what step {write.number} made"
+        unknown = write.call["args"].keys() - (write.tool.inputs.data.get("properties") or write.call["args"]).keys()
+        same = (old for old in writes if old.tool is write.tool and old.call["args"] == write.call["args"])
+        if (keys := sorted(filter(_REQUEST_KEY.search, unknown))) and next(same) is not write:
+            yield (
+                {write.number},
+                f"step {write.number} may have added nothing: the world does not know `{keys[0]}`",
+            )
+
+
+def _may_withdraw(call: JsonObject, maker: str) -> bool:
+    """As `cancel_order` and `update_order(status="void")` may what `create_order` made."""
+    said = {*words(call["tool"]), *(value.lower() for value in _values(call["args"]))}
+    return are_opposite(call["tool"], maker) or any(map(_WITHDRAWN.fullmatch, said))
 
 
 def checks_on_writes(world: WorldDefinition, ending: CheckContext, generated: Collection[str] = ()) -> list[CheckSpec]:

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from simlayer.core.errors import Unanswerable
 from simlayer.core.http import is_route
 from simlayer.core.http.replies import completed
-from simlayer.core.http.routes import is_reading_route
 from simlayer.core.records import Action, Observation
 from simlayer.domains.engine import EngineResult
 from simlayer.faults.fault import Fault
@@ -23,6 +22,7 @@ from simlayer.rules.rule import Fired
 from simlayer.world.built_in import engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
+from simlayer.world.dependence import looks_like_write
 from simlayer.world.doubt import IN_DOUBT
 from simlayer.world.guess.reply import DEFAULT_CONFIDENCE, MAX_CONFIDENCE, Situation, guess
 from simlayer.world.model import source as language_model
@@ -279,16 +279,18 @@ def _guessed_reply(call: Call) -> Observation:
 def _unknown_tool(
     world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, action: Action
 ) -> tuple[Observation, SimState]:
-    """A server lists its tools, but recordings show only some of an API's routes. A spec describes them all."""
+    """A server lists its tools and a spec its routes. Recordings show only some routes, and one log only some tools."""
     error = world.toolbox.error("unknown_tool", action)
     routes = (tool for tool in world.toolbox.entries.values() if is_route(tool.name))
-    if not is_route(action.tool) or all(route.definition.get("description") for route in routes):
+    has_all = not is_route(action.tool) or all(route.definition.get("description") for route in routes)
+    if has_all and not ((mode := world.spec.errors.get("unknown_tool")) and mode.unverified):
         is_known = not world.recordings.episodes or any(name.endswith("unknown_tool") for name in world.spec.errors)
         return refuse(sim_state, action, error if is_known else replace(error, confidence=_DOUBT))
     if not world.may_guess(config):
-        raise _nothing_answers(world, config, action, ["the world has no such route, but the API may"])
+        doubt = "no such route, but the API may" if is_route(action.tool) else "no such tool, but the environment may"
+        raise _nothing_answers(world, config, action, [f"the world has {doubt}"])
     reply, after = refuse(sim_state, action, replace(error, source="guess", confidence=DEFAULT_CONFIDENCE))
-    if is_reading_route(action.tool):
+    if not looks_like_write({"name": action.tool}):
         return reply, after
     return reply, replace(after, writes=Writes(action, after.writes), unexplained=Writes(action, after.unexplained))
 

@@ -62,6 +62,7 @@ class ErrorMode(Struct, omit_defaults=True, kw_only=True):
         problems: For `bad_arguments` in a server's own words, a template in place of `text` for each schema keyword,
             such as `required` or `enum`. It may also use `field`, `value` and `expected` (the keyword's value).
         unverified: It comes from a spec and no recording shows it, so it is not sure, and `learn` may replace it.
+            For `unknown_tool` it means that the environment may have more tools, so the refusal is only a guess.
     """
 
     text: str

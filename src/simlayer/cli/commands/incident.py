@@ -68,7 +68,7 @@ def incident(
         print(printable(f"simlayer: no task was written: {reason}"), file=sys.stderr)
         raise typer.Exit(1) from None
     if written and not as_json:
-        command = shlex.join(["simlayer", "test", str(world), "--task", name, "--agent", "AGENT"])
+        command = shlex.join(["simlayer", "test", str(world), "--task", name, "--faults", "none", "--agent", "AGENT"])
         print(printable(f"\nAdded the task to {world / 'world.yaml'}. Run it:\n  {command}"))
     elif not as_json:
         print("\nNothing was written.")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from simlayer.core.jsontext import Json, JsonObject, as_object, first_of
 from simlayer.core.records import Observation
-from simlayer.formats.pairing import FINAL_ANSWER, NOT_RUN, PROVIDERS_OWN, LoggedCall, LoggedReply
+from simlayer.formats.pairing import FINAL_ANSWER, NOT_RUN, PROVIDERS_OWN, UNANSWERED, LoggedCall, LoggedReply
 from simlayer.formats.parts import arguments_of, as_label, as_text, is_failure, objects_in, observation_of
 
 _RETRY_ADVICE = "\n\nFix the errors and try again."  # pydantic-ai adds it to a tool's own message
@@ -100,7 +100,7 @@ def _pydantic_reply(call_id: Json, name: Json, content: Json, outcome: Json) -> 
     elif outcome in ("denied", "skipped") or text.startswith("Tool not executed - "):
         left_out = NOT_RUN
     elif outcome == "interrupted":
-        left_out = "calls with no reply"
+        left_out = UNANSWERED
     failed = outcome in ("failed", "retried") or text.endswith(_RETRY_ADVICE)
     return logged_reply(call_id, name, Observation(text.removesuffix(_RETRY_ADVICE), is_error=failed), left_out)
 

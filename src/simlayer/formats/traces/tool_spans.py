@@ -115,7 +115,7 @@ def _reply(span: Span) -> tuple[Observation | None, str | None]:
     quoted, plain = first_of(attributes, *_JSON_RESULTS), first_of(attributes, *OUTPUTS)
     is_json = attributes.get("output.mime_type") == "application/json"
     given = span.output
-    if _LANGSMITH in attributes and list(fields := as_object(unwrap_json(given))) == ["output"]:
+    if _LANGSMITH in attributes and (fields := as_object(unwrap_json(given))).keys() - {"call_id"} == {"output"}:
         given = "" if fields["output"] is None else fields["output"]
     result = _first_kept(
         first_of(attributes, *_RESULTS), given, unwrap_text(quoted), unwrap_text(plain) if is_json else plain
