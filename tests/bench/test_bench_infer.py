@@ -77,7 +77,7 @@ def test_after_a_kill_no_finished_row_is_asked_again(arguments, model, output, t
             released.set()
     assert process.returncode == -signal.SIGKILL
     answered, asked = set(map(echo, model.requests[:9])), len(model.requests)
-    assert "Only 9 of 20 rows" in bench("score", "--predictions", output)["notes"][0]
+    assert "only 9 of 20 rows" in bench("score", "--predictions", output)["notes"][0]
     with output.open("ab") as file:
         file.write(b'{"task": "mcp", "prompt": ["torn \xe2\x80')
     model.will(echo)

@@ -185,7 +185,7 @@ def test_a_recorded_write_on_which_the_code_raises_leaves_the_rest_but_casts_dou
 def test_learning_again_keeps_a_shared_back_end_and_its_evidence(tmp_path):
     episodes, folder = write_lines(tmp_path / "e.jsonl", never_reset(RandomTracker, 4)), tmp_path / "world"
     for _ in range(2):
-        assert "see what an earlier one wrote" in run_cli("learn", episodes, "-o", folder, "--force").stdout
+        assert "saw what an earlier one wrote" in run_cli("learn", episodes, "-o", folder, "--force").stdout
 
 
 def test_the_clock_of_a_learned_world_starts_after_the_recordings(tmp_path):

@@ -382,7 +382,9 @@ def test_fidelity_shows_its_progress_and_then_the_figures(browser, causes):
         page.goto(url)
         page.get_by_text("slow.jsonl").click()
         expect(page.get_by_role("status")).to_have_text(re.compile("Counting the misses: 1 of 2 steps"))
-        page.goto(url + page.get_by_text("fidelity here").get_attribute("href")[1:] + "#misses-1")
+        fidelity = page.get_by_text("fidelity here").get_attribute("href")
+    with browser.new_page() as page:
+        page.goto(f"{url}{fidelity[1:]}#misses-1")
         expect(page.get_by_role("status")).to_have_text(re.compile("fidelity: 1 of 4 steps"))
         (folder / "gate").touch()
         expect(page.locator(".bars").first).to_contain_text("next step", timeout=30_000)

@@ -139,7 +139,7 @@ def _weigh(traces: Sequence[_Trace], order: Sequence[int], by_id: list[Before], 
     against += 0 if (is_proved := len(by_id) > 1) else _count_restored(traces)
     needed = 1 if is_proved else _WITNESSES * sum(bool(trace.writes) for trace in traces)
     if len(writers) > against and len(writers) >= needed:
-        return f"{len(seers)} of {len(traces)} episodes see what an earlier one wrote"
+        return f"{len(seers)} of {len(traces)} episodes saw what an earlier one wrote"
     return None
 
 

@@ -166,7 +166,7 @@ def test_replies_that_are_hidden_in_the_state(tmp_path):
     table = {step["arguments"]["title"]: step["observation"] for row in recordings() for step in row["steps"][:2]}
     (folder / "state.json").write_text(json.dumps({"replies": table}))
     (problem,) = check_world(folder, allow_code=True).problems
-    assert problem.kind == "memorises" and "state.json holds 12 recorded" in problem.message
+    assert problem.kind == "memorises" and "state.json holds 12 of the recorded" in problem.message
 
 
 def test_a_table_that_is_keyed_by_written_words(tmp_path):

@@ -10,6 +10,7 @@ from msgspec import UNSET
 
 from simlayer.core.english import series
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.phrasing import counted
 from simlayer.core.records import Action
 from simlayer.core.state import get_in
 from simlayer.domains.terminal.snapshot import is_cache
@@ -136,7 +137,7 @@ def _derived(source: list[str], lines: list[str]) -> str | None:
     if word := _selecting(source, lines):
         return f"the lines of \0 that contain {describe_value(word, {})}"
     end = "first" if lines == source[: len(lines)] else "last" if lines == source[-len(lines) :] else None
-    return f"the {end} {len(lines)} lines of \0" if end else None
+    return f"the {end} {counted(len(lines), 'line')} of \0" if end else None
 
 
 def _selecting(source: list[str], lines: list[str]) -> str | None:
