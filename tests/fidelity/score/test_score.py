@@ -10,6 +10,7 @@ from support import KEY_VALUE, episode
 
 import simlayer
 from simlayer import Episode, Step
+from simlayer.core.placeholders import placeholder
 from simlayer.core.records import Action
 from simlayer.fidelity.score.baseline import StatelessMock
 from simlayer.fidelity.score.report import Compared, calibration_error
@@ -139,3 +140,12 @@ def test_the_baseline_gives_the_usual_real_reply():
     steps = [("get", A, "x"), *[("get", A, "y")] * 2, *[("get", A, "z", {"source": "guess"})] * 3]
     mock = StatelessMock(episodes(episode("e", *steps)))
     assert (mock.answer(Action("get", A)).text, mock.answer(Action("put", A)).text) == ("y", "")
+
+
+def test_a_secret_in_an_unredacted_episode_matches_the_worlds_placeholder_for_it(write_world):
+    secret = "ghp_" + "a1B2" * 9
+    recorded = episode("own", ("scramble", {}, f"Token {placeholder(secret)}"))
+    world = simlayer.load(write_world(KEY_VALUE, recordings=[recorded]))
+    same, other = (episode("new", ("scramble", {}, f"Token {t}"), ("get", A, "1")) for t in (secret, secret[:-1] + "x"))
+    matches = [score(world, episodes(row)).free_run.tools["scramble"].match for row in (same, other)]
+    assert matches == [1, 0]

@@ -10,7 +10,7 @@ from simlayer.core.compare import Match
 from simlayer.core.errors import InputError, suggest
 from simlayer.core.phrasing import counted
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode, Observation
+from simlayer.core.records import Episode, Observation, Step
 from simlayer.core.state import freeze
 from simlayer.domains.gui.platform import SCREEN_DOMAINS
 from simlayer.fidelity.score.baseline import StatelessMock
@@ -65,7 +65,7 @@ def score(
     With `tools`, only the calls to those count, though every call is made.
     A call that nothing can answer is a miss. A failure of the simulator, such as a `ModelError`, raises.
     """
-    episodes = list(map(world.toolbox.routes.routed_episode, episodes))
+    episodes = [_as_recorded(world, episode) for episode in episodes]
     seen = SeenEpisodes(world.recordings.episodes)
     unseen = [episode for episode in episodes if episode not in seen]
     recorded, held_out = len(episodes) - len(unseen), any(step.is_truth for e in unseen for step in e.steps)
@@ -112,6 +112,13 @@ def score(
 def next_steps(world: World, episodes: Sequence[Episode]) -> list[Compared]:
     """The prediction for each real step, with the world following the real history."""
     return asyncio.run(_run_all(world, episodes, _starts(world, episodes), ["next-step"], 0, silent))["next-step"]
+
+
+def _as_recorded(world: World, episode: Episode) -> Episode:
+    """Under the world's routes. One that starts from the world's state also gets its placeholders for secrets."""
+    if world.placeholders and episode.state is None:
+        episode = replace(episode, steps=[Step.from_json(world.placeholders.hide(s.to_json())) for s in episode.steps])
+    return world.toolbox.routes.routed_episode(episode)
 
 
 def _starts(world: World, episodes: Sequence[Episode]) -> Starts:
