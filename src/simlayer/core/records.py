@@ -12,6 +12,8 @@ from simlayer.core.jsontext import Json, JsonObject, canonical
 from simlayer.core.plugins import Registry
 
 FORMAT: Final = 1
+RECORDED_AT: Final = "recorded_at"  # in an episode's `extra`: when its first step was written
+OUTDATED: Final = "outdated"  # in a step's `extra`: newer recordings contradict its reply
 
 
 # Each item is a `Domain`. The registry is this low, since the readers of episodes check their domains' names.

@@ -8,19 +8,20 @@ The back end is taken to be reset between episodes unless they show otherwise. T
   reset may leave a sequence running.
 """
 
-import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, pairwise, product
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from simlayer.core.compare import MatchRules
 from simlayer.core.compare.rules import leaves, reply_data
+from simlayer.core.compare.times import to_seconds
 from simlayer.core.jsontext import Json
-from simlayer.core.records import Episode, Step
+from simlayer.core.records import RECORDED_AT, Episode, Step
+from simlayer.learn.ordering import Before, find_order, in_pairs, merge_files
 from simlayer.runtime.world import World
 from simlayer.world.dependence import is_key_name
 from simlayer.world.folder import Contents
@@ -38,7 +39,6 @@ _UNNAMED_IDS = 8  # bare numbers with no name to go by; fewer may be prices or c
 
 Place = tuple[str, str, str]  # a tool, a field of its reply, and the word before a value
 Words = frozenset[str]
-Before = tuple[int, int]  # two episodes, by their positions; the first ran before the second
 
 
 class Sharing(NamedTuple):
@@ -97,6 +97,45 @@ class _Trace:
         self.mentioned |= shown | sent
 
 
+class _Clues(NamedTuple):
+    """What shows the order of some episodes, by their positions."""
+
+    traces: list[_Trace]
+    times: dict[int, float]  # by the environment's clock
+    first_ids: dict[int, int]  # from a counter that runs through the episodes
+    by_id: list[Before]  # an episode, and one that saw a random id that it made
+    by_text: set[Before]  # the same for a text, which may be chance
+
+
+def _find_clues(episodes: Sequence[Episode], state: Json, rules: MatchRules) -> _Clues:
+    given = _words_of(state)
+    traces = [_Trace(episode, rules, given) for episode in episodes]
+    made = _new_ids(traces)
+    counter = max((ids for place, ids in made.items() if _counts_on(place, ids, traces)), key=len, default={})
+    random = [ids for ids in made.values() if all(word in traces[at].random_ids for word, at in ids.items())]
+    times = Counter(trace.time for trace in traces)  # one that several episodes show may be an old record's
+    return _Clues(
+        traces,
+        {at: trace.time for at, trace in enumerate(traces) if trace.time and times[trace.time] == 1},
+        {at: _number(word) for word, at in reversed(counter.items())},
+        list(_ids_seen_elsewhere(random, traces)),
+        {*_changed_openings(traces), *_writes_seen_elsewhere(traces)},
+    )
+
+
+def oldest_first(contents: Contents, files: Sequence[Sequence[int]]) -> list[int]:
+    """The positions of the recordings in the order in which they ran. `files` has those that came from each file."""
+    episodes = contents.recordings
+    clues = _find_clues(episodes, contents.state, _inferring(contents).match_rules)
+    stamps = {at: time for at, each in enumerate(episodes) if (time := to_seconds(str(each.extra.get(RECORDED_AT))))}
+    return merge_files(files, [stamps, clues.times, clues.first_ids], {*clues.by_id, *clues.by_text})
+
+
+def _inferring(contents: Contents) -> World:
+    """With all generated values inferred, whatever the spec says."""
+    return World(replace(contents, spec=replace(contents.spec, generated=None)))
+
+
 def find_sharing(episodes: Sequence[Episode], state: Json, rules: MatchRules, is_shared: bool = False) -> Sharing:
     """Episodes with a state of their own, and simulated ones, take no part and come last in the order.
 
@@ -108,19 +147,10 @@ def find_sharing(episodes: Sequence[Episode], state: Json, rules: MatchRules, is
     real = [episode for episode in episodes if episode.state is None and any(s.is_truth for s in episode.steps)]
     if len(real) < 2:
         return Sharing(None, list(episodes))
-    given = _words_of(state)
-    traces = [_Trace(episode, rules, given) for episode in real]
-    made = _new_ids(traces)
-    counter = max((ids for place, ids in made.items() if _counts_on(place, ids, traces)), key=len, default={})
-    random = [ids for ids in made.values() if all(word in traces[at].random_ids for word, at in ids.items())]
-    by_id = list(_ids_seen_elsewhere(random, traces))
-    by_text = {*_changed_openings(traces), *_writes_seen_elsewhere(traces)}
-    times = Counter(trace.time for trace in traces)  # one that several episodes show may be an old record's
-    clock = _chain({at: trace.time for at, trace in enumerate(traces) if trace.time and times[trace.time] == 1})
-    first_ids = _chain({at: _number(word) for word, at in reversed(counter.items())})
-    order = _find_order(len(real), {*clock, *first_ids, *by_id}, by_text)
-    evidence = _weigh(traces, order, by_id, by_text)
-    if evidence is None and counter and not _count_restored(traces):
+    clues = _find_clues(real, state, rules)
+    order = find_order(len(real), {*in_pairs(clues.times), *in_pairs(clues.first_ids), *clues.by_id}, clues.by_text)
+    evidence = _weigh(clues.traces, order, clues.by_id, clues.by_text)
+    if evidence is None and clues.first_ids and not _count_restored(clues.traces):
         evidence = "new ids count on from one episode to the next"
     if evidence is None and not is_shared:
         return Sharing(None, list(episodes))
@@ -232,40 +262,9 @@ def _count_restored(traces: Sequence[_Trace]) -> int:
     return sum(any(openings[call, trace.untouched[call]] > 1 for call in trace.changed) for trace in traces)
 
 
-def _chain(keys: Mapping[int, float]) -> Iterator[Before]:
-    groups = [list(group) for _, group in groupby(sorted(keys, key=keys.__getitem__), keys.__getitem__)]
-    return (pair for earlier, later in pairwise(groups) for pair in product(earlier, later))
-
-
-def _find_order(count: int, certain: set[Before], likely: set[Before]) -> list[int]:
-    """The given order, unless the `certain` pairs rule it out. Then one that keeps them, and the `likely` if it can."""
-    if all(earlier < later for earlier, later in certain):
-        backward = [earlier for earlier, later in likely if earlier > later]
-        is_newest_first = not certain and len(backward) > _MOST * len(likely) and len(set(backward)) > 2
-        return sorted(range(count), reverse=is_newest_first)
-    waits = {at: [0, 0] for at in range(count)}  # for how many certain and likely predecessors
-    successors: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    for kind, pairs in enumerate((certain, likely)):
-        for earlier, later in pairs:
-            waits[later][kind] += 1
-            successors[earlier].append((later, kind))
-    queue = [(bool(hard), bool(soft), at) for at, (hard, soft) in waits.items()]
-    heapq.heapify(queue)
-    order = []
-    while waits:
-        if waits.pop(at := heapq.heappop(queue)[-1], None) is not None:
-            order.append(at)
-            for later, kind in successors[at]:
-                if wait := waits.get(later):
-                    wait[kind] -= 1
-                    heapq.heappush(queue, (bool(wait[0]), bool(wait[1]), later))
-    return order
-
-
 def settle_backend(contents: Contents, stated: Backend | None) -> str | None:
     """Set `backend` in a world that has no rules yet, and order its recordings. Returns what shows it to be shared."""
-    spec = contents.spec
-    world = World(replace(contents, spec=replace(spec, generated=None)))  # so that they are all inferred
+    spec, world = contents.spec, _inferring(contents)
     if stated == "reset" or world.built_in is not None:
         return None
     found = find_sharing(contents.recordings, contents.state, world.match_rules, stated == "shared")

@@ -23,13 +23,15 @@ from simlayer.core.records import Episode, tool_id
 from simlayer.domains import domain
 from simlayer.learn.holdout import Holdout, split_episodes
 from simlayer.learn.measuring import Tally, tally
-from simlayer.learn.pipeline import Learned, before_search, in_order, learn
+from simlayer.learn.pipeline import Learned, before_search, files_in_order, in_order, learn
 from simlayer.learn.redacting import redact_together
 from simlayer.learn.routes import settle_routes
 from simlayer.learn.schemas.refining import Drafts
 from simlayer.learn.sql.dump import read_dump
+from simlayer.learn.tools import declared_tools
 from simlayer.learn.update.checksums import Ledger, checksum
 from simlayer.learn.update.contradictions import Contradiction, contradictions
+from simlayer.learn.update.disproved import newest_calls, note_disproofs
 from simlayer.learn.update.drift import Drift
 from simlayer.learn.update.earlier_world import WATCHED, EarlierWorld
 from simlayer.learn.update.edits import Kept
@@ -208,6 +210,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
     state_is_given |= all(episode.state is not None for episode in merged.episodes)
     evaluation = report = None
     try:
+        merged.episodes = _with_steps_first(files_in_order(merged.by_file(), start.state, copy.deepcopy(base)), merged)
         if inputs.writer is not None:  # first, since the author does not need the rules of all the episodes
             outline = before_search(merged.episodes, start.state, copy.deepcopy(base))
             part = partial(
@@ -228,19 +231,22 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             learn_over = partial(_learn_from, start, progress)
             learned = learn_over(merged.episodes, base)
             before, several = _tally_before(kept, learned.contents, progress), bool(files[0]) or len(files) > 2
-            learned, drift = preferring_newer(learned, base, before, learn_over, several=several)
+            declaring = replace(base, declared=declared_tools(merged.episodes, base.declared))  # recordings have none
+            learned, found = preferring_newer(learned, declaring, before, learn_over, several=several)
     except SpecError as spec_error:
         raise _misfit_error(spec_error, earlier) from None
     if earlier is not None:
         learned.contents.files = earlier.with_own_pages(learned.contents.files)
     drafts.add_to(learned)
     whole = learned.contents
-    before = _tally_before(kept, whole, progress) if drift else before
+    before = _tally_before(kept, whole, progress) if found.drifts else before
     explained_before = None if before is None else before.explained
     if code.source:
         code = replace(code, state=code.state | whole.state if state_is_given else code.state)
         add_code(learned, code, base, allow_code=inputs.allow_code)
     contents = learned.contents
+    newest = found.witnesses | (newest_calls(contents.recordings) if several else set())
+    note_disproofs(contents, newest, allow_code=inputs.allow_code)
     learned.ledger.notes = next_notes(given, dump, notes, start, contents.state)
     if authored := ".".join(sorted(filter(None, code.authored))):
         learned.ledger.notes["code"] = authored
@@ -250,7 +256,7 @@ def _learn_over(earlier: EarlierWorld | None, inputs: _Inputs, progress: Progres
             World(contents, allow_code=inputs.allow_code)
         except SpecError as spec_error:
             log.warning("a task that was kept must be mended before the world can load: %s", describe(spec_error))
-    return _Result(learned, merged, explained_before, start.displaced, evaluation, report, drift)
+    return _Result(learned, merged, explained_before, start.displaced, evaluation, report, found.drifts)
 
 
 def _learn_from(start: Start, progress: Progress, episodes: Sequence[Episode], kept: Kept) -> Learned:
@@ -266,9 +272,13 @@ def _merge(recordings: list[Episode], sources: list[Source]) -> Merged:
     merged = merge_episodes(recordings, sources)
     if not any(step.is_truth for episode in merged.episodes for step in episode.steps):
         raise InputError(f"{', '.join(source.name for source in sources)}: no real, unfaulted step to learn from")
-    # A world takes after its first episode, which should be one that has steps.
-    merged.episodes.sort(key=lambda episode: not episode.steps and episode.id not in merged.named)
+    merged.episodes = _with_steps_first(merged.episodes, merged)
     return merged
+
+
+def _with_steps_first(episodes: list[Episode], merged: Merged) -> list[Episode]:
+    """A world takes after its first episode, which should be one that has steps."""
+    return sorted(episodes, key=lambda episode: not episode.steps and episode.id not in merged.named)
 
 
 def _misfit_error(spec_error: SpecError, earlier: EarlierWorld | None) -> InputError:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import accumulate, pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from simlayer.core.records import Episode, tool_id
 from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.domains.engine import Draft
-from simlayer.learn.backend import settle_backend
+from simlayer.learn.backend import oldest_first, settle_backend
 from simlayer.learn.behavior import early_behavior, learn_behavior
 from simlayer.learn.cross_validation import replay_results
 from simlayer.learn.error_modes import learn_error_modes, learn_validators
@@ -80,6 +81,15 @@ def learn(
     if not spec.generated and not kept.nothing_is_generated and not world.infer_generated():
         spec.generated = None  # the same thing, in a world that an older simlayer can read
     return Learned(contents, world, counts, kept.next_ledger(spec, counts), held_back, evidence)
+
+
+def files_in_order(files: Sequence[Sequence[Episode]], state: JsonObject | None, kept: Kept) -> list[Episode]:
+    """The episodes of several files, oldest first as far as they show it."""
+    episodes, ends = [episode for file in files for episode in file], accumulate(map(len, files), initial=0)
+    if sum(map(bool, files)) < 2:
+        return episodes
+    positions = [range(start, end) for start, end in pairwise(ends)]
+    return [episodes[at] for at in oldest_first(_outline(episodes, state, kept), positions)]
 
 
 def in_order(episodes: Sequence[Episode], state: JsonObject | None, kept: Kept) -> list[Episode]:

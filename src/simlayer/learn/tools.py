@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Episode, Step, Tool, tool_id
@@ -12,6 +14,11 @@ from simlayer.world.toolbox import tool_problem
 _ENOUGH_CALLS = 5
 
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+
+
+def declared_tools(episodes: Sequence[Episode], earlier: Sequence[Tool]) -> list[Tool]:
+    """Only those that have a definition."""
+    return collect_tools([replace(episode, steps=[]) for episode in episodes], earlier=earlier)
 
 
 def collect_tools(

@@ -21,7 +21,7 @@ from simlayer.core.records import Episode
 from simlayer.learn import rule_search
 from simlayer.learn.pipeline import Learned, learn
 from simlayer.learn.tasks import draft_tasks
-from simlayer.learn.tools import collect_tools
+from simlayer.learn.tools import declared_tools
 from simlayer.learn.update.edits import Kept
 from simlayer.learn.update.starting_state import Start
 from simlayer.runtime.replay import replay_all
@@ -91,7 +91,7 @@ def learn_part(
     Of the rest it knows only the declared tools, the kind of back end and the forms of generated values.
     """
     own = copy.deepcopy(kept.only_theirs())
-    own.declared = collect_tools([replace(episode, steps=[]) for episode in episodes], earlier=kept.declared)
+    own.declared = declared_tools(episodes, kept.declared)
     with quiet_search():
         found = learn(part, start.state, own, progress, dump=start.dump, backend=whole.spec.backend or "reset").contents
     if whole.spec.generated:

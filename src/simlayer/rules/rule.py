@@ -26,6 +26,7 @@ from simlayer.storage.document import SpecError
 # The variables that the caller puts in a rule's scope.
 GIVEN = ("args", "state", "before", "nth", "now", "noise")
 RESERVED = (*GIVEN, "reply", "text", "item", "key", "true", "false", "null")
+CONTRADICTED = 0.5  # the most confidence that is left of what a recording proves wrong
 _LEAST_CONFIDENCE = 0.5  # of a learned rule whose answers are more than guesses
 
 
@@ -58,6 +59,7 @@ class Rule:
         self.often_wrong = bool(
             evidence and evidence.support and (evidence.confidence < _LEAST_CONFIDENCE or evidence.accuracy == 0)
         )
+        self.contradicted_at: str | None = None  # a recorded step, as `EPISODE:STEP`
         names = set(GIVEN)
         self.lets = _compile_lets(spec, names)
         self.when = None if spec.when is None else compiled("when", Expression, spec.when, names)
@@ -86,6 +88,11 @@ class Rule:
         self.stores_reply = any(not names.isdisjoint(shown & self.lets.keys()) for names in stored)
         # A learned constant may be state that the recordings never saw change.
         self.is_constant = not shown and not self.written
+
+    def contradict(self, place: str, *, reply_holds: bool) -> None:
+        """Doubt it, since a recorded step shows its reply or its changes to be wrong."""
+        self.contradicted_at, self.confidence = self.contradicted_at or place, min(self.confidence, CONTRADICTED)
+        self.trusted &= reply_holds or self.written
 
     def _makes_up_id(self, change: Change) -> bool:
         """Whether it stores a value under an id that comes from neither the arguments nor a record."""

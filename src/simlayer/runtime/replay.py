@@ -20,7 +20,7 @@ from msgspec.structs import replace
 
 from simlayer.core.compare import Match, Matcher
 from simlayer.core.errors import Unanswerable
-from simlayer.core.records import Action, Episode, Observation, Step
+from simlayer.core.records import OUTDATED, Action, Episode, Observation, Step
 from simlayer.domains.gui.following import renumbered, retargeted
 from simlayer.domains.gui.platform import SCREEN_DOMAINS
 from simlayer.domains.gui.replies import split
@@ -151,7 +151,7 @@ class Replayer:
 
     def step(self, step: Step) -> ReplayedStep:
         """Ask the world for its reply, and advance as the mode says."""
-        if not step.took_place:
+        if self._is_only_followed(step):
             return self.follow(step)
         twin, action = self.sim.fork(), self._translated(step)
         try:
@@ -162,7 +162,7 @@ class Replayer:
 
     async def astep(self, step: Step) -> ReplayedStep:
         """`step`, without blocking on a model."""
-        if not step.took_place:
+        if self._is_only_followed(step):
             return self.follow(step)
         twin, action = self.sim.fork(), self._translated(step)
         try:
@@ -170,6 +170,10 @@ class Replayer:
         except Unanswerable as error:
             return self._advance(step, twin, unanswered=str(error))
         return self._advance(step, twin, reply)
+
+    def _is_only_followed(self, step: Step) -> bool:
+        """Later replies of an episode show what its outdated calls did then, not what they would do today."""
+        return not step.took_place or (OUTDATED in step.extra and self._translated(step) == step.performed)
 
     def _translated(self, step: Step) -> Action:
         action = self._matcher.translate(step.performed)

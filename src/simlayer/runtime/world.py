@@ -21,6 +21,7 @@ from simlayer.storage.files import PathLike
 from simlayer.tasks.constraints import compile_constraints, read_violations
 from simlayer.tasks.task import Task, compile_tasks
 from simlayer.world import snapshot as snapshots
+from simlayer.world.counterexamples import doubt_what_is_disproved
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.fault_plans import FaultPlans
 from simlayer.world.folder import Contents, read_folder
@@ -79,6 +80,7 @@ def load_with(
     except SpecError as spec_error:
         raise document.error(spec_error) from None
     _ = world.code  # a broken `tools.py` is reported now, not in the middle of an episode
+    doubt_what_is_disproved(world, world.timeline)
     if opened is None and world.answer_with == {"model"}:
         raise InputError("answer_with keeps only the model, and none is set; name one (--model NAME)")
     return world

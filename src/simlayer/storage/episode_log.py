@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.phrasing import counted
-from simlayer.core.records import FORMAT, Step
+from simlayer.core.records import FORMAT, RECORDED_AT, Step
 from simlayer.core.redaction import Redactor, redactor_for, secret_variables
 from simlayer.storage.files import PathLike, file_errors, read_lines
 from simlayer.storage.late_secrets import hide_in_file
@@ -161,6 +162,8 @@ class EpisodeLog:
                 if episode.shared and size != episode.seen:
                     self._catch_up(episode, size)
                 head = {"format": FORMAT, "id": episode.id, "domain": episode.domain, "first_step": episode.steps}
+                if not episode.steps and any("source" not in step for step in steps):  # a simulation's log repeats
+                    head[RECORDED_AT] = datetime.now(UTC).isoformat(timespec="milliseconds")
                 # Counted even if the write fails, so that the reader reports the gap.
                 episode.steps += len(steps)
                 episode.seen = self._append(jsontext.dumps({**head, **fields, "steps": steps}) + b"\n", size)

@@ -117,6 +117,11 @@ class Runner:
             self.made += not self.stopped
             return not self.stopped
 
+    def release_run(self) -> None:
+        """Take back a run that was reserved, and in which the agent never started."""
+        with self._lock:
+            self.made -= 1
+
     def close(self) -> None:
         """Runs that are still under way are dropped."""
         with self._lock:

@@ -93,6 +93,7 @@ def _rule_doubts(call: Call, rule: Rule, reply: Observation) -> Iterator[Reason]
     if write := chain.outdating_write(call):
         yield _unknown_effect(call, write)
     yield from _state_doubts(call, reply)
+    yield from _contradiction(rule.contradicted_at)
     evidence = None if rule.written else rule.spec.learned
     if rule not in call.world.rules_of(call.tool.id):
         yield Reason("The rule's `sure_if` is false for this call.")
@@ -118,6 +119,7 @@ def _code_doubts(call: Call, result: Result, reply: Observation) -> Iterator[Rea
             yield Reason("The tool was measured only on recordings that its author could read.")
         else:
             yield Reason("This version of the tool has not been measured; `simlayer check` does that.")
+    yield from _contradiction(code.contradicted_at.get(tool_id))
     if result.unsure:
         yield Reason("The tool set `ctx.unsure`.")
     if evidence.reached is not None and not result.branches.issubset(evidence.reached):
@@ -136,6 +138,11 @@ def _state_doubts(call: Call, reply: Observation) -> Iterator[Reason]:
         yield Reason("It repeats an earlier write, and no recording shows what this tool does then.")
     else:
         yield Reason("No recording shows such a call: an argument is new, left out, or has a new kind of value.")
+
+
+def _contradiction(place: str | None) -> Iterator[Reason]:
+    if place:
+        yield Reason(f"The recorded step {place} contradicts it; `simlayer check --miss {place}` shows how.")
 
 
 def _unknown_effect(call: Call, write: Action) -> Reason:

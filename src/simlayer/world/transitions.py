@@ -52,6 +52,8 @@ def advance(call: Call, outcome: Outcome) -> SimState:
 
 def _is_unsure(call: Call, reply: Observation) -> bool:
     """Whether what a write did to the state is in doubt. A rule's changes may be better known than its reply."""
+    if reply.source == "recording" and call.fired and call.fired.rule.contradicted_at:
+        return True
     if not IN_DOUBT < reply.confidence < SURE:
         return reply.confidence < SURE
     evidence = call.fired.rule.spec.learned if call.fired else None

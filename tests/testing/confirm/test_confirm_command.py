@@ -57,6 +57,7 @@ def test_a_false_pass_fails_the_gate_and_becomes_a_recording(tmp_path):
     (kept,) = simlayer.read_episodes(tmp_path / "world/recordings.jsonl")
     assert kept.id == found["runs"][1]["recording"]
     assert [step.observation == "[]" for step in kept.steps if step.tool == "create_entities"] == [False, True]
+    assert simlayer.load(tmp_path / "world").start().step("create_entities", {"entities": []}).confidence == 0.5
 
 
 def test_a_server_that_was_not_reset_gives_no_verdict(tmp_path):
@@ -64,6 +65,8 @@ def test_a_server_that_was_not_reset_gives_no_verdict(tmp_path):
     done = confirm(tmp_path, "--allow", "*", "--task", "new")
     assert done.returncode == 3, done.stderr
     assert "1 not made, since the real environment was not in the task's state: read_graph" in done.stdout
+    assert "give a --reset" in done.stdout
+    assert "1 run made" in done.stdout
     assert "ada" not in (tmp_path / "graph").read_text()
 
 

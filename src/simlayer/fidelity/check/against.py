@@ -23,11 +23,12 @@ from simlayer.fidelity.check.steps import CheckedStep
 from simlayer.fidelity.check.watched_runner import WatchedRunner
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
-from simlayer.storage.episode_file import read_episodes
+from simlayer.storage.episode_file import episode_lines, read_episodes
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.files import PathLike
 from simlayer.storage.locks import exclusive
 from simlayer.storage.recording import record
+from simlayer.world.counterexamples import marked
 from simlayer.world.folder import RECORDINGS, SPEC, inside
 
 
@@ -60,7 +61,7 @@ def check_against(
             probes.add_episode(number, progress)
             if probes.starts_elsewhere:
                 break
-        misses = Misses(probes.steps, RecordedValues(world, [*world.recordings.episodes, *probes.episodes]))
+        misses = probes.misses(probes.steps)
         return ProbeReport(
             passed=not misses.listed() and not probes.starts_elsewhere,
             steps=len(probes.steps),
@@ -101,7 +102,7 @@ class _Probes:
                 self._probe(number, path, progress)
             finally:
                 for episode in read_episodes(path) if path.exists() and path.stat().st_size else ():
-                    self._judge(episode, path.read_bytes())
+                    self._judge(episode)
 
     def _probe(self, number: int, path: Path, progress: Progress) -> None:
         options = self._options
@@ -148,23 +149,22 @@ class _Probes:
         crash, branches = self._runner.take()
         return Forecast(None if crash else reply, len(branches - self.reached))
 
-    def _judge(self, episode: Episode, lines: bytes) -> None:
+    def _judge(self, episode: Episode) -> None:
         read_only = {tool_id(tool) for tool in episode.tools or () if is_read_only(tool)}
-        if self._is_shared and any(step.action.tool_id not in read_only for step in episode.steps):
-            self._keep(episode, lines)  # before anything else can fail
+        is_kept = self._is_shared and any(step.action.tool_id not in read_only for step in episode.steps)
         self.episodes.append(episode)
-        chained = self.episodes if self._is_shared else [episode]
-        steps = [
-            each
-            for each in replay_twice(self._world, self._runner, chained, guesses_count=True)[0]
-            if each.episode is episode
-        ]
-        self.steps += steps
-        if any(each.failed for each in steps) and not self.starts_elsewhere:
-            self._keep(episode, lines)
+        try:
+            chained = self.episodes if self._is_shared else [episode]
+            replayed = replay_twice(self._world, self._runner, chained, guesses_count=True)[0]
+            self.steps += (steps := [each for each in replayed if each.episode is episode])
+            if any(each.failed for each in steps) and not self.starts_elsewhere:
+                is_kept = True
+                episode = marked(episode, {miss.step for miss in self.misses(steps).failing()}, "check")
+        finally:
+            if is_kept:
+                with closing(EpisodeLog(self._file)) as log:
+                    log.append_lines(b"".join(episode_lines([episode])))
+                self.added.append(episode.id)
 
-    def _keep(self, episode: Episode, lines: bytes) -> None:
-        if episode.id not in self.added:
-            with closing(EpisodeLog(self._file)) as log:
-                log.append_lines(lines)
-            self.added.append(episode.id)
+    def misses(self, steps: Sequence[CheckedStep]) -> Misses:
+        return Misses(steps, RecordedValues(self._world, [*self._world.recordings.episodes, *self.episodes]))

@@ -9,6 +9,7 @@ from simlayer.core.compare.rules import leaves, reply_data
 from simlayer.core.jsontext import Json
 from simlayer.core.phrasing import shortened
 from simlayer.fidelity.check.causes import cause_of
+from simlayer.fidelity.check.gaps import Gaps
 from simlayer.fidelity.check.order import list_items
 from simlayer.fidelity.check.partial_records import PartialRecords
 from simlayer.fidelity.check.recorded_values import RecordedValues, is_id_field, mentions, plain_text, step_text
@@ -47,6 +48,7 @@ class Misses:
         self._found: list[_Found] = []
         self._texts = [step_text(each.step) for each in steps]
         self._partial = PartialRecords([each.step for each in steps], values)
+        self._gaps = Gaps(values)
         start = 0
         for index, checked in enumerate(steps):
             if not self._is_shared and checked.episode is not steps[start].episode:
@@ -57,6 +59,10 @@ class Misses:
 
     def listed(self, tools: Sequence[str] = ()) -> list[Miss]:
         return [found.miss for found in self._found if not tools or found.miss.tool in tools]
+
+    def failing(self) -> list[Miss]:
+        """Those that count against the world."""
+        return [found.miss for found in self._found if (found.verdict.root or found).miss.kind != "never-shown"]
 
     def causes(self, tools: Sequence[str] = ()) -> list[Cause]:
         """The causes of these tools' misses, the one that explains most first. A cause may lie in another tool."""
@@ -86,6 +92,8 @@ class Misses:
                 else "no code or rule answers",
             )
         is_order = attempt.answered and _differs_in_order_only(attempt)
+        if self._is_shared and not is_order and (gap := self._gaps.behind(checked)):
+            return _Verdict("never-shown", "the recordings have a gap, in which others wrote", gap)
         if root := self._root(checked, must_be_related=is_order):
             return _Verdict("follows", "", f"follows from {root.miss.place} ({root.miss.tool})", root)
         # A free run takes in no reply of its own episode.

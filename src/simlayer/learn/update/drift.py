@@ -52,6 +52,7 @@ class Findings(Struct):
     drifts: list[Drift] = []
     outdated: dict[Place, str | None] = {}  # with the text in today's words, if it is a reworded error
     new_fields: list[NewField] = []
+    witnesses: set[Place] = set()  # the newest step that shows each change
 
 
 def find_drift(world: World, counts: Tally, earlier: Tally | None, *, several: bool) -> Findings:
@@ -181,6 +182,7 @@ class _Search:
             for each in fresh:
                 self._found.outdated[each.place] = reworded(each.step, new[-1].step) if is_reworded else None
             self._found.drifts.append(Drift(new[0].step.action.tool_id, change, new[0].place[0], len(fresh)))
+            self._found.witnesses.add(new[-1].place)
             self._breaks.append((old[-1].time, new[0].time))
 
 

@@ -13,6 +13,7 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import Json, canonical, digest, dumps
 from simlayer.core.placeholders import PLACEHOLDER, align_placeholders
 from simlayer.core.records import Episode
+from simlayer.learn.ordering import find_order, in_pairs
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import PathLike, read_lines
 
@@ -41,8 +42,16 @@ class Source(Struct):
 class Merged(Struct):
     episodes: list[Episode]
     named: set[str] = set()  # the ids of the episodes that the sources hold
+    files: dict[str, int] = {}  # by id, the number of the source that added it, from 1
     added: int = 0
     continued: int = 0
+
+    def by_file(self) -> list[list[Episode]]:
+        """The earlier recordings, and then what each source added."""
+        groups: dict[int, list[Episode]] = defaultdict(list)
+        for episode in self.episodes:
+            groups[self.files.get(episode.id, 0)].append(episode)
+        return [groups[number] for number in sorted(groups)]
 
 
 def read_source(path: PathLike) -> Source:
@@ -68,7 +77,8 @@ def merge_episodes(recordings: Sequence[Episode], sources: Sequence[Source]) -> 
     """
     merger = _Merger(recordings)
     merged = merger.merged
-    for source in sources:
+    for number, source in _beginnings_first(sources):
+        known = len(merged.episodes)
         for episode in source.episodes:
             first = (merged.episodes or source.episodes)[0]
             if episode.domain != first.domain and {episode.domain, first.domain} != {"mcp", "http"}:
@@ -77,7 +87,18 @@ def merge_episodes(recordings: Sequence[Episode], sources: Sequence[Source]) -> 
                     f"{first.domain}; learn a world for each"
                 )
         merger.add([_with_beginning(e, source.first_steps.get(e.id, 0), merged.episodes) for e in source.episodes])
+        merged.files |= {episode.id: number for episode in merged.episodes[known:]}
     return merged
+
+
+def _beginnings_first(sources: Sequence[Source]) -> list[tuple[int, Source]]:
+    """Each source with its number. One that continues an episode comes after the one that has the steps before."""
+    parts: dict[str, dict[int, float]] = defaultdict(dict)
+    for at, source in enumerate(sources):
+        for name, first_step in source.first_steps.items():
+            parts[name][at] = first_step
+    pairs = {pair for first_steps in parts.values() for pair in in_pairs(first_steps)}
+    return [(at + 1, sources[at]) for at in find_order(len(sources), pairs, set())]
 
 
 def _with_beginning(episode: Episode, first_step: int, known: Sequence[Episode]) -> Episode:

@@ -1,17 +1,21 @@
 """Giving a new field to the records that a learned rule makes.
 
-Learning from the newer replies alone would lose what the older ones show: that the records with the field and those
-without it are of one kind.
+Records with the field and without it would be taken for two kinds, and the newer replies alone show too little. So the
+rules are learned with the field hidden, and then given it.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Step
 from simlayer.core.state import ABSENT, get_in, leaves
 from simlayer.rules.spec import ChangeSpec, RuleSpec
+from simlayer.rules.styles import STYLES, render
 
 
 class NewField(NamedTuple):
@@ -44,6 +48,25 @@ class NewField(NamedTuple):
                 when = " and ".join(filter(None, [change.when and f"({change.when})", f"{name!r} not in {shown}"]))
                 rule.observe.change.append(ChangeSpec(when=when, delete=f"{change.merge}[{name!r}]"))
         return True
+
+    def hidden_in(self, step: Step) -> Step:
+        """The step as it would have been before: with no such field in any record of this kind that it shows."""
+        name = self.path[-1]
+        if name not in step.observation or (data := jsontext.parsed(step.observation)) is jsontext.NOT_JSON:
+            return step
+        fields = get_in(jsontext.parsed(self.steps[-1].observation), self.path[:-1], None)
+
+        def without(value: Json) -> Json:
+            if isinstance(value, dict):
+                is_alike = isinstance(fields, dict) and value.keys() >= fields.keys()
+                return {key: without(item) for key, item in value.items() if key != name or not is_alike}
+            return list(map(without, value)) if isinstance(value, list) else value
+
+        for style, escape in product(STYLES, (False, True)):
+            if render(data, style, escape) == step.observation:
+                text = render(without(data), style, escape)
+                return replace(step, observation=text, structured=without(step.structured), content=None)
+        return step
 
     def _template_of(self, values: list[Json]) -> Json:
         for path, _ in leaves(self.steps[0].arguments):

@@ -1,7 +1,7 @@
 """Making each of a test's runs again on the real environment, one at a time."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +16,7 @@ from simlayer.core.records import tool_id
 from simlayer.exploration.origin import Origin, run_reset
 from simlayer.faults.plan import FaultConfig
 from simlayer.runtime.world import World
+from simlayer.storage.episode_file import episode_lines, read_episodes
 from simlayer.storage.episode_log import EpisodeLog
 from simlayer.storage.locks import exclusive
 from simlayer.storage.recording import record
@@ -26,6 +27,7 @@ from simlayer.testing.confirm.real_episode import Permitted, is_allowed
 from simlayer.testing.privacy import redact_faults
 from simlayer.testing.report import AgentRun, Agreement, Confirmation, ConfirmedRun
 from simlayer.testing.runner import Runner
+from simlayer.world.counterexamples import marked
 from simlayer.world.folder import RECORDINGS, SPEC, inside
 
 _AGREEMENTS: dict[tuple[str, str], Agreement] = {
@@ -91,7 +93,8 @@ class Confirmer:
         try:
             real, episode = self._make(runner, run, scratch)
         except NotAtStart as error:
-            return replace(pair, agreement="not_at_start", reason=str(error))
+            advice = "--reset must bring" if self._real.reset else "give a --reset that brings"
+            return replace(pair, agreement="not_at_start", reason=f"{error}; {advice} the state in $SIMLAYER_STATE")
         except SimlayerError as error:
             return replace(pair, agreement="not_run", reason=str(error))
         runner.tokens += real.tokens
@@ -104,7 +107,8 @@ class Confirmer:
         if run.status != real.status:
             pair.reason, pair.began = real.reason or run.reason, first_divergence(self._world, run, real)
             if (file := scratch / RECORDINGS).stat().st_size:
-                self._kept.append(file.read_bytes())
+                (made,) = read_episodes(file)
+                self._kept += episode_lines([marked(made, range(1, len(made.steps) + 1), "confirm")])
                 pair.recording = episode
         return pair
 
@@ -114,16 +118,19 @@ class Confirmer:
         faults = FaultConfig([*task.spec.faults, *run.faults], kinds=world.fault_plans.kinds).entries(real=True)
         if self._stopped or not runner.reserve_run():
             raise SimlayerError(self._stopped or runner.stopped)
-        start = before_setup(world, task, run.seed)
-        self._reset(task.id, jsontext.dumps(world.with_defaults(start.sim_state.state)), scratch / "state.json")
-        # With no state, a recording would be taken to start from the world's, or to go on from the last one.
-        state = start.state if start.config.origin or world.spec.backend == "shared" else None
-        with closing(self._real.origin.start(run.seed)) as server:
+        with ExitStack() as unless_played, ExitStack() as opened:
+            unless_played.callback(runner.release_run)
+            start = before_setup(world, task, run.seed)
+            self._reset(task.id, jsontext.dumps(world.with_defaults(start.sim_state.state)), scratch / "state.json")
+            # With no state, a recording would be taken to start from the world's, or to go on from the last one.
+            state = start.state if start.config.origin or world.spec.backend == "shared" else None
+            server = opened.enter_context(closing(self._real.origin.start(run.seed)))
             runner.redactor.remember(Wrapper(server).secrets)
-            with record(server, scratch / RECORDINGS, domain=world.domain, state=state) as recorded:
-                real = Permitted(recorded, self._real.allow)
-                attempt = RealTask(world, task, run.seed, real, Reads(world, real.permits))
-                return runner.play(attempt.episode(faults), run.condition, run.faults, attempt.grade), recorded.id
+            recorded = opened.enter_context(record(server, scratch / RECORDINGS, domain=world.domain, state=state))
+            real = Permitted(recorded, self._real.allow)
+            attempt = RealTask(world, task, run.seed, real, Reads(world, real.permits))
+            unless_played.pop_all()
+            return runner.play(attempt.episode(faults), run.condition, run.faults, attempt.grade), recorded.id
 
     def _reset(self, task: str, state: bytes, file: Path) -> None:
         file.write_bytes(state)

@@ -9,6 +9,7 @@ from simlayer.code.runner import CodeError, Definition, Result, Runner
 from simlayer.core import jsontext
 from simlayer.core.errors import suggest
 from simlayer.core.records import Step
+from simlayer.rules.rule import CONTRADICTED
 from simlayer.rules.styles import STYLES, Style, render
 from simlayer.world.recordings import Recordings
 from simlayer.world.toolbox import Toolbox
@@ -23,12 +24,14 @@ class PythonTools:
     Attributes:
         tools: The definition of each tool that is written in Python, by the tool's id.
         observers: Those of the observers.
+        contradicted_at: By the id of a tool, a recorded step that proves it wrong.
     """
 
     def __init__(self, runner: Runner, file: str, evidence: Evidence, toolbox: Toolbox, recordings: Recordings) -> None:
         self.runner, self.evidence, self._recordings = runner, evidence, recordings
         self.tools: dict[str, Definition] = {}
         self.observers: dict[str, Definition] = {}
+        self.contradicted_at: dict[str, str] = {}
         for each in runner.definitions:
             if (table := {"tool": self.tools, "observer": self.observers}.get(each.kind)) is None:
                 continue
@@ -44,6 +47,7 @@ class PythonTools:
 
     def confidence(self, tool_id: str, result: Result) -> float:
         measured = self._confidence[tool_id] * (_UNSURE if result.unsure else 1)
+        measured = min(measured, CONTRADICTED) if tool_id in self.contradicted_at else measured
         return measured if self._reached is None or result.branches <= self._reached else round(measured * UNREACHED, 3)
 
     def spelling(self, tool_id: str) -> tuple[Style, bool]:
