@@ -147,7 +147,7 @@ def _http_refusal(step: Step) -> str:
     body = jsontext.as_object(jsontext.parsed(step.observation)).get("body")
     message = max((leaf for _, leaf in leaves(body) if isinstance(leaf, str)), key=len, default=None)
     if message is None:
-        return escape(step.observation)
+        return str(escape(step.observation))
     return _template(step.observation, {jsontext.dumps(message).decode(): "json(problem, 'compact')"})
 
 
