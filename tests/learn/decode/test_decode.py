@@ -193,3 +193,14 @@ def test_a_value_that_one_tool_shows_under_a_label_has_that_name_in_the_others()
     steps = [Step("show", {}, f"Person: {who}\nTeam: {team}") for who, team in people]
     steps += [Step("best", {}, f"The winner is {who}!") for who, _ in people]
     assert checked(steps)[-1].data == {"person": "di"}
+
+
+def test_a_currency_in_letters_is_no_part_of_its_amount():
+    prices = data_of(*(f"Price: Rs{amount:,}\nLeft: {n}" for n, amount in enumerate((500, 38500, 1200))))
+    assert [next(iter(each.values())) for each in prices] == [500, 38500, 1200]
+
+
+def test_a_line_without_the_separators_of_a_list_is_no_item_of_it():
+    lists = ["Anruf | 12 | offen\nBrief | 7 | erledigt", "Mail | 3 | offen\nFax | 9 | offen\nBrief | 1 | offen"]
+    *_, nothing = data_of(*lists, "Hier gibt es nichts")
+    assert "Hier gibt es nichts" not in json.dumps(nothing)

@@ -13,14 +13,15 @@ from simlayer.rules import styles
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M|Z|[+-]\d\d:?\d\d)?"
 _DAY = rf"\d{{4}}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{{4}}|{_MONTH} \d\d?, \d{{4}}|\d\d? {_MONTH} \d{{4}}"
+_CURRENCY = r"(?:R[pMs]|kr|USD|EUR|GBP|CHF)(?=\d+\b(?!-))"  # in letters, and written close to its amount
 _TOKEN = re.compile(
     rf"""(?P<value>(?x:
         (?-x:(?:{_DAY})(?:(?:T|,? | at ){_CLOCK})?|{_CLOCK})(?!\w)
         | [\w.+-]{{1,64}}@\w[\w-]*(?:\.\w+)+
         | \d{{1,4}}(?:\.\d+)?(?=[a-zA-Z]{{1,2}}\b|x\d+\b) | \d\d?(?=-\d{{1,3}}(?![\w-]))  # as in 5kg, 3x2 and 0-2
         | (?:(?<![\w)])-)?(?:\d{{1,3}}(?:,\d{{3}})+|\d+)(?:\.\d+)*(?!\w|-\w)
-        | (?!x\d{{1,4}}\b)(?=[\w-]{{0,80}}\d)\w+(?:-\w+)*
-    ))|(?P<word>x(?=\d{{1,4}}\b)|\w+(?:-\w+)*)|(?P<mark>[^\x00-\x7f\w\s]+|.)""",
+        | (?!x\d{{1,4}}\b|{_CURRENCY})(?=[\w-]{{0,80}}\d)\w+(?:-\w+)*
+    ))|(?P<word>x(?=\d{{1,4}}\b)|{_CURRENCY}|\w+(?:-\w+)*)|(?P<mark>[^\x00-\x7f\w\s]+|.)""",
     re.DOTALL,
 )
 _QUOTED = re.compile(r"""(?<!\w)(['"`])(.{1,200}?)\1(?!\w)""")

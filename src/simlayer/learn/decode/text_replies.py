@@ -109,9 +109,12 @@ def _document(outcome: Outcome, texts: Texts, evidence: Evidence) -> Draft | Non
     )
     draft.region = {row: classified[row] for row in sample}
     repeats, starts = draft.repeats, {found[0].kind for found in draft.region.values()}
+    items = [line.text for found in draft.region.values() for line in found if line.kind in repeats]
+    separators = [mark for mark in (" | ", " - ", "\t", ": ") if all(mark in item for item in items)]
     for row in singles:
         line = classified[row][0]
         is_item = line.kind in repeats and len(starts) == 1 and not says_nothing(line.text, evidence)
+        is_item = is_item and all(mark in line.text for mark in separators)
         if line.kind in starts and (is_item or line.is_labelled) and (line.kind or len(repeats) == 1):
             draft.region[row] = [line]
     draft.texts = {row: text for row, text in texts.items() if text and (row in draft.region or row not in singles)}
