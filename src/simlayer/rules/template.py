@@ -4,6 +4,7 @@ A string that is one hole and nothing else stands for the expression's value, of
 """
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from simlayer.core.jsontext import Json
 from simlayer.core.state import freeze
@@ -105,6 +106,7 @@ def _split(text: str, names: Collection[str]) -> list[str | Expression]:
     return [part for part in [*parts, text[position:]] if part != ""]
 
 
+@lru_cache(maxsize=4096)  # it parses again at each brace, and the learner loads the same rules many times
 def _closing_brace(text: str, start: int) -> int:
     """The first `}` that ends a whole expression; earlier ones belong to objects or strings inside it."""
     end = start - 1

@@ -342,3 +342,12 @@ def test_a_list_links_to_its_next_page():
 
     episodes = record(Paged, 9, steps=20)
     assert misses(learned_world(episodes[:6]), episodes[6:])[:2] == []
+
+
+def test_counts_by_day_are_no_record():
+    def steps(n):
+        counts = {f"2030-01-0{day}": day * 7 + (day == 1) * n % 3 for day in range(1, 5)}
+        return [Step("visits", {"page": "home", "least": counts["2030-01-01"]}, json.dumps(counts))] * 2
+
+    world = learned_world([Episode(id=str(n), domain="mcp", steps=steps(n)) for n in range(6)])
+    assert world.spec.defaults == {}

@@ -16,6 +16,7 @@ class GivenValues:
 
     def __init__(self, *pieces: Json) -> None:
         self.pieces = list(pieces)
+        self._found: dict[str, bool] = {}
 
     def holds(self, kind: ValueKind, value: str, field: str = "") -> bool:
         """Whether `value` is there.
@@ -26,7 +27,11 @@ class GivenValues:
             return seconds in self._times or (":" not in value and "-" in value and value in self._text)
         if kind in ("duration", "size") and value[-1].isdigit():
             return (field, value) in self._amounts
-        return value in self._words or (self._words.issuperset(_WORD.findall(value)) and value in self._text)
+        if value not in self._found:  # a search of a large state is slow, and the same ids come again and again
+            self._found[value] = value in self._words or (
+                self._words.issuperset(_WORD.findall(value)) and value in self._text
+            )
+        return self._found[value]
 
     @cached_property
     def _words(self) -> set[str]:

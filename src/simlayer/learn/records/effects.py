@@ -43,6 +43,7 @@ class Effects:
         self.unique_columns = self.histories.unique_columns()
         self.fitter = Fitter(Lookups(self.unique_columns))
         self.projections = Projections(self.fitter)
+        self.plain_reads: dict[object, Json] = {}  # those fitted so far, which several passes ask for
         self._states: dict[Table, dict[str, list[Json]]] = {}
         self._inserts: dict[Outcome, list[ChangeSpec]] = {}
         self._existing: dict[Outcome, Target] = {}  # the record that an insert may find in its place

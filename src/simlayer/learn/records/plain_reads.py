@@ -41,6 +41,13 @@ def is_plain_read(outcome: Outcome, effects: Effects) -> bool:
 def fit_plain_read(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> PlainRead | None:
     """The query or summary that best gives a value for each call."""
     calls, values = spread(calls, _MOST_CALLS), spread(values, _MOST_CALLS)
+    known: dict[object, PlainRead | None] = effects.plain_reads
+    if (key := (*calls, repr(values))) not in known:
+        known[key] = _fit(calls, values, effects)
+    return known[key]
+
+
+def _fit(calls: Sequence[Call], values: Sequence[Json], effects: Effects) -> PlainRead | None:
     if all(isinstance(value, list) and all(type(item) in (str, int) for item in value) for value in values):
         found = _columns(calls, values, effects)
     elif (chosen := calls[0].outcome.chosen) and all(isinstance(value, list) for value in values):

@@ -239,6 +239,10 @@ def is_hidden(column: str, table: Table) -> bool:
     )
 
 
+def _is_moment(value: Json) -> bool:
+    return isinstance(value, str) and ":" in value and is_time(value)
+
+
 def _may_hold(table: Table, wanted: Json) -> bool:
     return not isinstance(wanted, dict) or 2 * sum(name in table.columns for name in wanted) > len(wanted)
 
@@ -258,9 +262,9 @@ class Lookups:
     def propose(self, scope: Scope, terms: Sequence[Term], wanted: Json) -> Iterator[Proposal]:
         if wanted in (None, "", [], {}) or "before" not in scope:
             return
-        for term in (
-            term for term in terms if type(term.value) in (str, int) and len(term.path) <= 3 + term.is_argument
-        ):
+        # A time is often unique, but nothing refers to a record by it.
+        keys = (term for term in terms if type(term.value) in (str, int) and len(term.path) <= 3 + term.is_argument)
+        for term in (term for term in keys if term.value in self._unique and not _is_moment(term.value)):
             for table, column in [each for each in self._unique.get(term.value, ()) if _may_hold(each[0], wanted)][:6]:
                 source = table.row_source({(column,): term.source}, "before")
                 if not isinstance(row := run(source, scope), dict):

@@ -185,7 +185,8 @@ def _frames_a_list(site: Site) -> bool:
 
 def _objects(value: Json, path: KeyPath) -> Iterator[tuple[KeyPath, JsonObject]]:
     if len(path) <= _DEEPEST and isinstance(value, dict) and 0 < len(value) <= _MOST_COLUMNS:
-        yield path, value
+        if not all(name[:1].isdigit() for name in value):  # else its keys are data, as in a count for each day
+            yield path, value
         for name, item in value.items():
             yield from _objects(item, (*path, name))
     elif isinstance(value, list):

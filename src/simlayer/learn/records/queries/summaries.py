@@ -11,11 +11,12 @@ from simlayer.learn.records.queries.filters import Filter, proposals
 from simlayer.learn.records.queries.fit import choose_filters, distinct, passing, penalty
 from simlayer.learn.records.queries.sample import NUMBER, TIME, Kept, Listing, Sample, bits
 from simlayer.learn.sources import literal
-from simlayer.rules.rows import group_by, numbers
+from simlayer.rules.rows import group_by, is_blank, numbers
 
 _TESTS = ("==", "is like", "in", "contains", ">=", "<=", ">", "<")  # with no rows to see, only the usual ones
 _OF_A_FIELD = 0.7  # the cost, in calls, of an aggregate that names a field
 _MOST_FIELDS = 12
+_PROBES = 4  # calls
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
     "sum({0})": sum,
     "sum({0}) / len({0})": lambda found: sum(found) / len(found),
@@ -79,8 +80,9 @@ def fit_summary(
     key, groups = _groups(sample, wanted) if is_grouped else (None, {"": -1})
     if not groups:
         return None
+    probes = [at for at, value in enumerate(wanted) if any(value.values())][:_PROBES]
     proposed = (one for each in sample.arguments if each.kind not in (None, dict) for one in proposals(sample, each))
-    offered = distinct(sample, (one for one in proposed if one.test in _TESTS))
+    offered = distinct(sample, (one for one in proposed if one.test in _TESTS and _keeps_rows(sample, one, probes)))
     # The groups that each reply has not shown, and the rows and the number of each that it has.
     hidden = [~sum(rows for name, rows in groups.items() if name in value) for value in wanted]
     parts = [[(groups.get(name, 0), number) for name, number in value.items()] for value in wanted]
@@ -116,6 +118,13 @@ def fit_summary(
         form = f"{{key: {form.replace(_ROWS, 'rows')} for key, rows in items({_ROWS}{order}.group_by({key!r}))}}"
     understood = understood_calls(sample, filters, [], right)
     return Summary((*filters, *by_analogy(sample, filters)), form, understood, sum(right) / len(right))
+
+
+def _keeps_rows(sample: Sample, one: Filter, calls: Sequence[int]) -> bool:
+    """A quick test of a filter: a number other than 0 comes from some rows."""
+    column, values = sample.column(one.field), sample.values(one.value)
+    given = [values[at] for at in calls if not is_blank(values[at])]
+    return not given or any(column.passing(one.test, value) for value in given)
 
 
 def _groups(sample: Sample, wanted: list[JsonObject]) -> tuple[str | None, dict[str, int]]:
