@@ -49,7 +49,7 @@ def test_rows_without_a_prediction_or_scores_fail_in_view_and_only_the_latter_is
     arguments, judge, tmp_path
 ):
     write_lines(tmp_path / "p.jsonl", [row("a", gen=""), row("b", gen="x"), row("c", gen=observes(""))])
-    judge.will("no", verdict(9, 1, 1, 1, 1), "no", verdict(5, 5, 5, 5, 5))
+    judge.will("no", "nor now", "no", verdict(5, 5, 5, 5, 5))
     report = bench(*arguments, "--max-retries", 2, "--concurrency", 1)
     assert (report["failed"], report["unpredicted"], len(judge.requests)) == (2, 1, 4)
     assert [each["failed"] for each in lines_of(tmp_path / "judged.jsonl")] == [1, 1, 0]
@@ -88,11 +88,25 @@ FOURS = ", ".join(f'"{name}": 4' for name in rubric.DIMENSIONS)
         (verdict("4/5", "4", 4.0, 4, 4), 4),
         (f'<final_evaluation>So: {{"strengths": ["a "quote""], "scores": {{{FOURS},}}}}', 4),
         (f'Here it is: {{"scores": {{{FOURS}}}}} Done.', 4),
-        ('{"scores": {"format": 4}}', None),
+        ('{"scores": {"format": 4}}', 4),
         ('{"scores": [4]}', None),
-        (verdict(0, 4, 4, 4, 4), None),
-        (verdict(True, 4, 4, 4, 4), None),
+        (rubric.ANSWER_FORM, None),
+        (verdict(0, 4, 4, 4, 4), 4),
+        (verdict(0, 0, 0, 0, 0), 0),
+        (verdict(9, 2.6, "4.5", None, 1), 3),
+        (f"<think>{verdict(1, 1, 1, 1, 1)}</think>{{'scores': {{{FOURS}}}}}", 4),
+        (f"<THINK>on {verdict(2, 2, 2, 2, 2)}", 2),
+        (f'```json\n{{"scores": {{{FOURS}}}}}\n``` or {{"scores": {{"format": 1}}}}', 4),
+        (f'{{"scores": {{{FOURS}}}', None),
     ],
 )
-def test_a_verdict_is_read_if_it_has_five_scores_in_range(text, mean):
+def test_a_verdict_is_read_as_the_official_script_reads_it(text, mean):
     assert getattr(rubric.parse(text), "mean", None) == mean
+
+
+def test_a_verdict_with_a_zero_counts_and_only_that_score_is_left_out(arguments, judge, tmp_path):
+    judge.will(verdict(0, 5, 5, 5, 5))
+    report = bench(*arguments)
+    assert (report["failed"], report["over_rows"]["total_score"]["mean"], len(judge.requests)) == (0, 100, 1)
+    assert "format" not in report["over_rows"]
+    assert lines_of(tmp_path / "judged.jsonl")[0]["format"] == 0

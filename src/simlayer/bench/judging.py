@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from simlayer.bench import rubric
 from simlayer.bench.checkpoint import ERROR
+from simlayer.bench.extraction import extract_prediction
 from simlayer.bench.model_predictor import ModelPredictor
 from simlayer.bench.rows import BenchRow
 from simlayer.bench.running import JUDGE
@@ -16,8 +17,8 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.phrasing import counted
-from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import Message, UnusableAnswer
+from simlayer.models.native import official_prompt
 from simlayer.storage.files import read_text
 
 OWN: Final = "simlayer"
@@ -38,11 +39,8 @@ class OfficialPrompts(Struct, frozen=True):
     @classmethod
     def read(cls, folder: Path, domains: Collection[str]) -> Self:
         """`folder` is the repository or its `prompts`."""
-        prompts = folder / "prompts" if (folder / "prompts").is_dir() else folder
-        systems = {domain: read_text(prompts / domain / _SYSTEM_FILE) for domain in sorted(domains)}
-        if empty := [domain for domain, text in systems.items() if not text.strip()]:
-            raise InputError(f"{prompts / empty[0] / _SYSTEM_FILE}: the file is empty")
-        source = prompts.resolve().parent / _TEMPLATE_FILE
+        systems = {domain: official_prompt(folder, domain, _SYSTEM_FILE) for domain in sorted(domains)}
+        source = (folder if (folder / "prompts").is_dir() else folder.resolve().parent) / _TEMPLATE_FILE
         return cls(systems, _template_in(source) if source.is_file() else None)
 
 
@@ -77,17 +75,17 @@ class Judge:
         messages = self._messages(row, prediction)
         for attempt in range(self._tries):
             said = (await self._model.complete(messages, attempt)).text
-            if judgement := rubric.parse(split_reasoning(said)[0]):
+            if judgement := rubric.parse(said):
                 return {
                     "total_score": judgement.mean,
-                    **{name: int(score) if score.is_integer() else score for name, score in judgement.scores.items()},
+                    **judgement.scores,
                     "failed": 0.0,
                     "strengths": judgement.strengths or [],
                     "weaknesses": judgement.weaknesses or [],
-                    "extracted_output": prediction,
+                    "extracted_output": extract_prediction(row.data["gen"]),
                     "judge_raw_output": said,
                 }
-        raise UnusableAnswer(f"the judge did not give five scores from 1 to 5 in {counted(self._tries, 'try')}")
+        raise UnusableAnswer(f"the judge gave no scores in {counted(self._tries, 'try')}")
 
     async def aclose(self) -> None:
         await self._model.aclose()

@@ -8,13 +8,12 @@ from typing import Annotated, Final
 
 from msgspec import Meta, Struct
 
+from simlayer.bench.extraction import extract_prediction, without_heading
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject, as_record
 from simlayer.core.phrasing import counted
 from simlayer.core.records import checked_domain
-from simlayer.formats.bench_turns import strip_heading
-from simlayer.models import answer
 from simlayer.models.chat import Message
 from simlayer.storage.files import PathLike, json_error, read_lines, stops_short
 
@@ -92,17 +91,13 @@ class BenchRow(Struct, frozen=True, kw_only=True):
 
     @property
     def truth(self) -> str:
-        return strip_heading(self.responses[-1]).strip()
+        return without_heading(self.responses[-1])
 
     @property
     def prediction(self) -> str | None:
         """`None` if nothing was generated. An empty pair of tags predicts silence."""
-        if not (generated := self.data.get("gen")):
-            return None
-        try:
-            return answer.observation(generated).strip()
-        except answer.MalformedAnswer:
-            return answer.split_reasoning(generated)[0].strip()
+        generated = self.data.get("gen")
+        return without_heading(extract_prediction(generated)) if generated else None
 
 
 def read_rows(path: PathLike) -> list[BenchRow]:

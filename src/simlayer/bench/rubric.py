@@ -6,16 +6,18 @@ from typing import Final
 
 from msgspec import Struct
 
+from simlayer.bench.extraction import last_block, without_reasoning
 from simlayer.core import jsontext
-from simlayer.models.answer import strip_fence
 from simlayer.models.chat import ChatModel, ChatRequest, Message
 
 DIMENSIONS: Final = ("format", "factuality", "consistency", "realism", "quality")
 
 _BLANKS = ", ".join(f'"{name}": N' for name in DIMENSIONS)
-_VERDICT = re.compile(r"<final_evaluation>((?:(?!</?final_evaluation>).)*)", re.DOTALL)
-_SCORES = re.compile(r"""\bscores["']?\s*:\s*\{([^{}]*)\}""")
-_SCORE = re.compile(r"""(\w+)["']?\s*:\s*["']?(\d+(?:\.\d+)?)""")
+_TAG = "final_evaluation"
+_FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
+_SCORES = re.compile(r"""\bscores["']?\s*:\s*\{([^{}]*)\}(?=[^}]*\})""")
+_SCORE = re.compile(r"""(\w+)["']?\s*:\s*("[^"]*"|[\w.-]+)""")
+_WHOLE = re.compile(r"\s*(\d{1,9})\s*(?:/|\Z)")
 
 _SYSTEM = """\
 A simulator had to predict what {subject} returns to an agent's action. You get the interaction so far, the prediction \
@@ -61,13 +63,15 @@ _DOMAINS = {
 
 
 class Judgement(Struct, frozen=True):
-    scores: dict[str, float]
+    scores: dict[str, int]  # 0 where the judge gave none
     strengths: jsontext.Json = None
     weaknesses: jsontext.Json = None
 
     @property
     def mean(self) -> float:
-        return sum(self.scores.values()) / len(self.scores)
+        """Of the scores that were given, or 0."""
+        given = [score for score in self.scores.values() if score]
+        return sum(given) / len(given) if given else 0.0
 
     @property
     def share(self) -> float:
@@ -92,23 +96,34 @@ def _inert(text: str) -> str:
 
 
 def parse(text: str) -> Judgement | None:
-    """From the last verdict. Its scores count even where the JSON around them is faulty."""
-    verdict = [text, *_VERDICT.findall(text)][-1]
-    if not isinstance(value := jsontext.parsed(strip_fence(verdict)), dict):
-        value = {"scores": dict(_SCORE.findall(["", *_SCORES.findall(verdict)][-1]))}
-    given = value.get("scores", {})
-    try:
-        scores = {name: float(str(given[name]).removesuffix("/5")) for name in DIMENSIONS}
-    except (KeyError, TypeError, ValueError):
+    """The last verdict, read as the official script reads it. Its scores count even where its JSON is faulty."""
+    text = without_reasoning(text, _TAG)
+    verdict = last_block(text, _TAG) or text
+    if fenced := [block for block in map(str.strip, _FENCED.findall(verdict)) if block[:1] + block[-1:] == "{}"]:
+        verdict = next((block for block in reversed(fenced) if '"scores"' in block), fenced[-1])
+    if not isinstance(value := jsontext.parsed(verdict), dict):
+        pairs = _SCORE.findall(["", *_SCORES.findall(verdict)][-1])
+        value = {"scores": {name: jsontext.parsed(score) for name, score in pairs}}
+        if not pairs or jsontext.NOT_JSON in value["scores"].values():
+            return None
+    if not isinstance(given := value.get("scores"), dict):
         return None
-    in_range = all(1 <= score <= 5 for score in scores.values())
-    return Judgement(scores, value.get("strengths"), value.get("weaknesses")) if in_range else None
+    scores = {name: _score(given.get(name)) for name in DIMENSIONS}
+    return Judgement(scores, value.get("strengths"), value.get("weaknesses"))
+
+
+def _score(given: jsontext.Json) -> int:
+    """From 1 to 5, or 0 for one that is missing or cannot be read."""
+    if isinstance(given, str):
+        given = int(whole[1]) if (whole := _WHOLE.match(given)) else 0
+    return max(0, min(round(given), 5)) if isinstance(given, int | float) else 0
 
 
 async def judge(model: ChatModel, system: str, material: str, *, tries: int = 3) -> Judgement | None:
     """`None` if no try gave five scores. Raises `ModelError` if the judge cannot be reached."""
     messages: list[Message] = [{"role": "system", "content": system}, {"role": "user", "content": material}]
     for attempt in range(tries):
-        if judgement := parse((await model.acomplete(ChatRequest(messages, attempt))).text):
+        judgement = parse((await model.acomplete(ChatRequest(messages, attempt))).text)
+        if judgement and all(judgement.scores.values()):  # a mean of fewer would reward what the judge skipped
             return judgement
     return None

@@ -87,6 +87,8 @@ class ModelQuery(Struct, frozen=True, kw_only=True):
     write: Callable[[Observation], str] | None = None
     # From the patched state and the observation to the state to keep; raises `MalformedAnswer` for a bad one.
     accept: Callable[[FrozenDict, Observation], FrozenDict] | None = None
+    # From a reply that Qwen-AgentWorld laid out in its own way to the same reply in the tool's layout.
+    reformat: Callable[[Observation], Observation] | None = None
 
 
 class Draft(Struct, kw_only=True):

@@ -1,6 +1,7 @@
 """Language-model back ends, and the prompt that turns one into a world model."""
 
 import os
+import re
 
 from msgspec.structs import replace
 
@@ -8,6 +9,8 @@ from simlayer.core.errors import InputError
 from simlayer.models.chat import Backend, ChatModel
 from simlayer.models.folder import TrainingNotes
 from simlayer.models.settings import ModelSettings, cache_bytes, cache_folder, with_environment
+
+_NATIVE_NAME = re.compile(r"qwen[-_]?agent[-_]?world", re.I)
 
 
 def open_model(name: str, base_url: str | None = None, settings: ModelSettings | None = None) -> ChatModel:
@@ -30,6 +33,10 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
     trained = TrainingNotes.of(os.path.expanduser(name))  # noqa: PTH111
     context = min(filter(None, [settings.context, trained.context]), default=None)
     settings = with_environment(replace(settings, terse=settings.terse or trained.terse, context=context))
+    if settings.native is None:  # a model that simlayer trained further knows simlayer's prompts
+        settings = replace(settings, native=bool(_NATIVE_NAME.search(name)) and trained == TrainingNotes())
+    if settings.thinking is None:
+        settings = replace(settings, thinking=settings.native)
     cache = Cache(cache_folder(), cache_bytes())
     backend: Backend
     if base_url is None:

@@ -187,14 +187,14 @@ class ModelClient:
             request.seed,
             request.max_tokens or self.max_tokens,
             self.settings.temperature if request.temperature is None else request.temperature,
-            self.settings.thinking if request.thinking is None else request.thinking,
+            bool(self.settings.thinking) if request.thinking is None else request.thinking,
             tools=request.tools,
         )
 
     async def _fetch(self, key: str, request: ChatRequest) -> Completion:
         async with self._slots:
             completion = await self._generate(request)
-            if request.thinking and _thought_too_long(completion):
+            if request.thinking and not self.settings.native and _thought_too_long(completion):
                 completion = await self._generate(replace(request, thinking=False))
         return _decoded(self._cache.add(key, jsontext.dumps(msgspec.to_builtins(completion))))
 

@@ -1,4 +1,4 @@
-"""The one prompt builder. A domain fills in its part with a `DomainPrompt`.
+"""The usual prompt builder. A domain fills in its part with a `DomainPrompt`.
 
 The system prompt depends only on the episode's start, and an earlier turn only on its own step, so one step's prompt
 begins with the last one's and a server can reuse its work. All that depends on the call at hand is in the last turn.
@@ -7,13 +7,14 @@ begins with the last one's and a server can reuse its work. All that depends on 
 import json
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action, Observation, Step, Tool, tool_id
 from simlayer.models.answer import ASKED_FOR, ERROR, HEADING, OBSERVATION, PATCH, STRUCTURED
 from simlayer.models.chat import Message, UnusableAnswer
 from simlayer.models.fitting import TokenBudget
+from simlayer.models.native_form import NativeForm
 from simlayer.models.state_slice import StateSlice, slice_state
 
 Turn = tuple[Action, Observation]
@@ -27,7 +28,7 @@ _PER_MESSAGE = 8  # tokens that a chat template adds
 _SCAFFOLD = 1200  # tokens below which a prompt has room only for what bears on the call at hand
 _FRAME = 40  # tokens of headings in a turn
 
-_ROLE = (
+ROLE = (
     "Each user turn is an action by an agent. Reply with exactly what the environment would return, in its own format "
     "and wording. Agree with the state and with earlier turns, and make up plausible details only where they are "
     "silent. If the action would fail, return the environment's error. Never act for the agent, advise it, or explain."
@@ -53,6 +54,7 @@ class DomainPrompt(Struct, frozen=True, kw_only=True):
     least_state: Slicer | None = None  # for a terse prompt: only what the action is known to touch
     failure: str = "the call fails"  # what `is_error` means
     failures_write: bool = False  # whether an action that fails may still have changed the state
+    native: NativeForm = field(default_factory=NativeForm)  # for Qwen-AgentWorld
 
 
 class EpisodeContext(Struct, frozen=True, kw_only=True):
@@ -161,7 +163,7 @@ class PromptBuilder:
         shown = ruler.those_that_fit(map(self._example, scene.demonstrations), shown_room, each=shown_room // 2)
         parts = {
             "Task Description": join_paragraphs(
-                self._domain.task, ruler.clip(scene.description or "", room // 20), _ROLE
+                self._domain.task, ruler.clip(scene.description or "", room // 20), ROLE
             ),
             "Action Space": join_paragraphs(self._domain.actions, ruler.clip(tools, tools_room)),
             "Initial State": join_paragraphs(state, opening),

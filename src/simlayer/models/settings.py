@@ -1,7 +1,7 @@
 """How a model is run. `docs/reference/models.md` is the reference.
 
-A world may come from a stranger, so its file holds only `ModelSettings`. The address, the key, the cache and further
-request fields (a gateway may take an address among them) are the user's alone.
+A world may come from a stranger, so its file holds only `ModelSettings`. The address, the key, the cache, the folder
+of prompts and further request fields (a gateway may take an address among them) are the user's alone.
 """
 
 import os
@@ -26,7 +26,9 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """How a language model is run. `SIMLAYER_MODEL_` plus a setting's name in capitals overrides it.
 
     Attributes:
-        thinking: The chat template's `enable_thinking`. If reasoning uses up `max_tokens`, it asks again without.
+        native: Prompt the model as Qwen-AgentWorld was trained. By default, if its name has `Qwen-AgentWorld` in it.
+        thinking: The chat template's `enable_thinking`; by default on only in native mode. In any other, if reasoning
+            uses up `max_tokens`, it asks again without.
         show_state: If false, the model sees only the history, and its writes stay unexplained.
         terse: Use short prompts. By default a trained model gets those that it was trained on.
         temperature: 0 is greedy. A local model samples among its 20 likeliest tokens.
@@ -40,7 +42,8 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
         timeout: Seconds for one request to a server.
     """
 
-    thinking: bool = False
+    native: bool | None = None
+    thinking: bool | None = None
     show_state: bool = True
     terse: bool = False
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.6
@@ -72,6 +75,12 @@ def request_fields(model: str) -> JsonObject:
     return fields
 
 
+def prompts_folder() -> Path | None:
+    """The user's copy of Qwen-AgentWorld's repository, or of its `prompts`."""
+    stated = os.environ.get("SIMLAYER_MODEL_PROMPTS")
+    return Path(stated).expanduser() if stated else None
+
+
 def cache_folder() -> Path:
     if stated := os.environ.get("SIMLAYER_CACHE_DIR"):
         return Path(stated).expanduser().absolute()
@@ -98,4 +107,6 @@ def _variable(name: str, kind: Any, default: Any) -> Any:
         return msgspec.convert(_SWITCHES.get(text.lower(), text), kind, strict=False)
     except msgspec.ValidationError as error:
         expected = str(error).removeprefix("Expected ").split(", got")[0].replace(" | null", "")
-        raise InputError(f"{name}={text}: expected {'on or off' if kind is bool else expected}") from None
+        raise InputError(
+            f"{name}={text}: expected {'on or off' if kind in (bool, bool | None) else expected}"
+        ) from None

@@ -8,6 +8,7 @@ from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
 from simlayer.domains.gui.domain import GuiDomain, screen_prompt
 from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.native import AndroidForm
 from simlayer.domains.gui.platform import Notice, Platform
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.parts import LaunchOptions
@@ -36,6 +37,7 @@ class AndroidDomain(GuiDomain):
     prompt = screen_prompt(
         "You simulate an Android phone. The screen is a tree of the visible views, one a line.",
         "An action is a tool call as JSON. `index` is the id of a view, and `x` and `y` are pixels.",
+        AndroidForm(),
     )
     engine = AndroidEngine
 

@@ -60,7 +60,7 @@ class BadAction(ValueError):
 
 
 CODE_TOOLS: Final = ("browser", "act", "pyautogui")
-_CODE = ("code", "action", "command", "cmd", "script", "input", "action_str", "actions")
+CODE_KEYS = ("code", "action", "command", "cmd", "script", "input", "action_str", "actions")
 ID_KEYS = ("bid", "ref", "target", "index", "id", "element_id", "elementId", "element_index", "node_id", "uid", "idx")
 _REF = re.compile(r"(?:f\d+)?e\d+|\d+")  # Playwright MCP takes any other `target` for a selector
 _SELECTOR_SIGN = re.compile(r"[#.\[(>:=/]")
@@ -122,7 +122,7 @@ def is_gesture(tool: str) -> bool:
 def gestures(action: Action) -> list[Gesture]:
     """What an action does, in order. Raises `BadAction`."""
     given = action.arguments
-    code = first_of(given, *_CODE)
+    code = first_of(given, *CODE_KEYS)
     if action.tool not in CODE_TOOLS and is_gesture(action.tool):
         found = list(_from_call(action.tool, given))
     elif "action_type" in given or (isinstance(code, str) and code.lower() in _CALLS):

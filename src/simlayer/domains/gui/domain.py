@@ -9,13 +9,16 @@ from simlayer.domains.gui.excerpt import show_least, show_state
 from simlayer.domains.gui.faults import FAULTS, PROFILES
 from simlayer.domains.parts import Domain
 from simlayer.domains.starter import Starter, StarterOptions
+from simlayer.models.native_form import NativeForm
 from simlayer.models.prompt import DomainPrompt
 
 
-def screen_prompt(task: str, actions: str) -> DomainPrompt:
+def screen_prompt(task: str, actions: str, native: NativeForm) -> DomainPrompt:
     """What a language model is told, with the state shown as a screen."""
     failure = "the action cannot be carried out"
-    return DomainPrompt(task=task, actions=actions, state=show_state, least_state=show_least, failure=failure)
+    return DomainPrompt(
+        task=task, actions=actions, state=show_state, least_state=show_least, failure=failure, native=native
+    )
 
 
 class GuiDomain(Domain):

@@ -10,6 +10,7 @@ from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
 from simlayer.domains.gui.domain import GuiDomain, screen_prompt
 from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.native import DesktopForm
 from simlayer.domains.gui.platform import Notice, Platform
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.parts import LaunchOptions
@@ -38,6 +39,7 @@ class DesktopDomain(GuiDomain):
     prompt = screen_prompt(
         "You simulate a desktop. Its windows are an accessibility tree, one widget a line.",
         "An action is a tool call as JSON. `bid` is an id. `code` clicks in a `box` (left, top, width, height).",
+        DesktopForm(),
     )
     engine = DesktopEngine
 

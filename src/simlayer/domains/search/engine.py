@@ -1,7 +1,7 @@
 """A search engine and its pages."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from random import Random
 from typing import Annotated, ClassVar
 
@@ -117,10 +117,13 @@ class SearchEngine(Engine):
     def consult(self, request: EngineRequest, ruling: EngineResult) -> ModelQuery:
         role, subject = self._role(request), subjects(request.action.arguments)[0]
         store = PageStore(self.corpus, request.state)
+        reformat = partial(self._reformatted, request)
         if "rule" not in request.sources:  # the model is the whole environment, and writes the results too
             found = self._find(request, store, subject)
             state = writing.on_show(found.pages, subject if role == "search" else None)
-            return ModelQuery(state=state, read=lambda said: EngineResult(self.observe(request, said).state, said))
+            return ModelQuery(
+                state=state, read=lambda said: EngineResult(self.observe(request, said).state, said), reformat=reformat
+            )
         url = subject.strip() if role == "page" else encyclopedia.url_of(subject) if role == "article" else None
         state = writing.background(store, subject, self._facts, store.page(url) if url else None)
 
@@ -133,7 +136,7 @@ class SearchEngine(Engine):
 
         wanted = {"search": writing.FOR_QUERY, "page": writing.FOR_URL}.get(role, writing.FOR_TITLE)
         similar = [] if role == "article" else [writing.FORM_OF_A_PAGE]
-        return ModelQuery(state=state, similar=similar, request=wanted, read=read)
+        return ModelQuery(state=state, similar=similar, request=wanted, read=read, reformat=reformat)
 
     def guess(self, request: EngineRequest, ruling: EngineResult) -> EngineResult:
         found = self._find(request, PageStore(self.corpus, request.state), subjects(request.action.arguments)[0])
@@ -183,6 +186,19 @@ class SearchEngine(Engine):
             case "lookup":
                 store, page, count = encyclopedia.looking_up(store, subject)
                 return _Found(encyclopedia.passage(page, subject, count), store, [page] if page else [], False)
+
+    def _reformatted(self, request: EngineRequest, said: Observation) -> Observation:
+        """A model's results or page, as the rules would show them. JSON is taken to be the tool's layout already."""
+        role, (subject, *more) = self._role(request), subjects(request.action.arguments)
+        if more or role not in ("search", "page") or isinstance(jsontext.parsed(said.text), dict | list):
+            return said
+        known = PageStore(self.corpus, request.state).page(subject) if role == "page" else None
+        pages = [
+            replace(p, date=None) if p.date == "N/A" else p for p in roles.pages_in_reply(role, subject, said, known)
+        ]
+        if not pages:
+            return said
+        return self._results(request, subject, pages) if role == "search" else replies.page_reply(pages[0])
 
     def _results(self, request: EngineRequest, query: str, pages: list[Page]) -> Observation:
         if (tool := request.action.tool) not in self._samples:

@@ -61,7 +61,7 @@ class Keystrokes:
 
     def settle(self, truth: Observation) -> EngineResult:
         """The state after these keys, given the screen that a real terminal, a recording or a model showed."""
-        screen = _HEADING.sub("", truth.text)
+        screen = without_heading(truth.text)
 
         def execute(state: FrozenDict, command: str, stdin: str) -> EngineResult:
             run = CommandRun(self._request, state, command, stdin)
@@ -94,7 +94,7 @@ class Keystrokes:
         """The state whose terminal agrees with the screen in `reply`."""
         if self._request.action.tool != TERMINUS:
             return with_screen(state, reply.text)
-        return with_screen(state, _HEADING.sub("", reply.text)) if "{prompt}" in self._look.ending else state
+        return with_screen(state, without_heading(reply.text)) if "{prompt}" in self._look.ending else state
 
     def _type(self, execute: Execute) -> Keyboard:
         keyboard = Keyboard(self._request.state, execute, self._look.prompt)
@@ -105,6 +105,11 @@ class Keystrokes:
     def _explained(self, keyboard: Keyboard) -> bool:
         into_program = terminal_of(self._request.state).running == "" and not keyboard.understood
         return all(result.explained for result in keyboard.results) and not into_program
+
+
+def without_heading(reply: str) -> str:
+    """The rows of a reply, without the line that Terminus puts before them."""
+    return _HEADING.sub("", reply)
 
 
 def with_screen(state: FrozenDict, screen: str) -> FrozenDict:

@@ -15,6 +15,7 @@ from simlayer.core.state import FrozenDict, child_pointer
 from simlayer.domains.engine import NOTES, without_notes
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.keyboard import terminal_of
+from simlayer.domains.terminal.native import TerminalForm
 from simlayer.domains.terminal.notes import notes_of
 from simlayer.domains.terminal.snapshot import is_cache
 from simlayer.domains.terminal.tools import ROWS
@@ -165,4 +166,5 @@ PROMPT: Final = DomainPrompt(
     least_state=partial(slice_files, only_involved=True),
     failure="the command's exit status is not 0",
     failures_write=True,
+    native=TerminalForm(),
 )

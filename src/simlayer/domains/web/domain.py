@@ -9,6 +9,7 @@ from simlayer.domains import register_domain
 from simlayer.domains.gui import explore_policy, tools
 from simlayer.domains.gui.domain import GuiDomain, screen_prompt
 from simlayer.domains.gui.engine import GuiEngine
+from simlayer.domains.gui.native import WebForm
 from simlayer.domains.gui.platform import Notice, Platform
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.parts import LaunchOptions
@@ -37,6 +38,7 @@ class WebDomain(GuiDomain):
     prompt = screen_prompt(
         "You simulate a web browser. A page is an accessibility tree, one element a line. Elements keep their ids.",
         "An action is a tool call as JSON. `bid`, `ref` and `target` are ids, and `code` holds calls.",
+        WebForm(),
     )
     engine = WebEngine
 

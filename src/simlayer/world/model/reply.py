@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from simlayer.core import jsontext
 from simlayer.core.jsontext import NOT_JSON, Json
 from simlayer.core.records import Action, Observation
@@ -29,6 +31,33 @@ def needs_structure(tool: ToolEntry, examples: Sequence[Observation]) -> bool:
 def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: Sequence[Observation]) -> Observation:
     """`examples` are recorded replies of the tool, nearest first. Raises `MalformedAnswer`."""
     text = answer.observation(completion.text, truncated=completion.truncated)
+    flagged, stated = answer.is_error(completion.text), answer.read_structured(completion.text)
+    return _checked(text, flagged, stated, tool, action, examples)
+
+
+def native_observation(completion: Completion) -> str:
+    """The observation that Qwen-AgentWorld wrote, in its own form. Raises `MalformedAnswer`."""
+    said = completion.text
+    if not said.strip() and f"</{answer.OBSERVATION}>" in completion.reasoning and not completion.truncated:
+        said = completion.reasoning  # it never closed its reasoning
+    if _AGENTS_TURN.match(observation := answer.observation(said, truncated=completion.truncated)):
+        raise MalformedAnswer("that is a turn of the agent")
+    return observation
+
+
+def native_reply_of(
+    said: Observation, failed: bool | None, tool: ToolEntry, action: Action, examples: Sequence[Observation]
+) -> Observation:
+    """As `reply_of`, for a model that gives no error flag. Where `failed` is `None`, the text decides."""
+    reply = _checked(said.text, said.failed if failed is None else failed, said.structured, tool, action, examples)
+    structured = said.structured if tool.outputs is None else reply.structured
+    return replace(reply, structured=structured, is_error=reply.is_error and failed is not False)
+
+
+def _checked(
+    text: str, flagged: bool, stated: Json, tool: ToolEntry, action: Action, examples: Sequence[Observation]
+) -> Observation:
+    """`stated` is the structured content that the model gave, or `NOT_JSON`."""
     good = [example for example in examples if not example.failed]
     all_json = bool(good) and all(isinstance(jsontext.parsed(example.text), dict | list) for example in good)
     if (all_json or (tool.outputs and not good)) and jsontext.parsed(inner := answer.strip_fence(text)) is not NOT_JSON:
@@ -37,9 +66,9 @@ def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: 
         raise MalformedAnswer("that is a turn of the agent; write only what the environment returns")
     if GAP.search(text):
         raise MalformedAnswer("it has a note of left-out characters, which the environment never writes")
-    structured = _structure(completion, tool, text, good)
+    structured = _structure(stated, tool, text, good)
     unfit = tool.outputs is not None and structured is None
-    flagged, reads_as_error = answer.is_error(completion.text), Observation(text).failed
+    reads_as_error = Observation(text).failed
     if flagged or reads_as_error:
         # Environments differ in whether they flag their errors, and the recordings know better than the model.
         flags = [example.is_error for example in examples if example.failed]
@@ -48,7 +77,7 @@ def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: 
     if all_json and (not text.strip() or _OPENS_JSON.match(text)) and jsontext.parsed(text) is NOT_JSON:
         raise MalformedAnswer("this tool returns JSON, and that is not valid JSON")
     if unfit:
-        raise MalformedAnswer(f"it does not fit the tool's output schema: {_misfit(completion, tool, text, good)}")
+        raise MalformedAnswer(f"it does not fit the tool's output schema: {_misfit(stated, tool, text, good)}")
     return Observation(text, structured, False, "model", CONFIDENCE)
 
 
@@ -57,10 +86,9 @@ def _repeats(text: str, action: Action) -> bool:
     return isinstance(call, dict) and call.keys() == {"name", "arguments"} and call["name"] == action.tool
 
 
-def _structure(completion: Completion, tool: ToolEntry, text: str, good: Sequence[Observation]) -> Json:
+def _structure(stated: Json, tool: ToolEntry, text: str, good: Sequence[Observation]) -> Json:
     if tool.outputs is None:
         return None
-    stated = answer.read_structured(completion.text)
     if stated is NOT_JSON or tool.outputs.problem(stated) is not None:
         stated = None
     if needs_structure(tool, good):  # so what `structure` makes would hold the data of another call
@@ -69,10 +97,9 @@ def _structure(completion: Completion, tool: ToolEntry, text: str, good: Sequenc
     return stated if derived is None else derived
 
 
-def _misfit(completion: Completion, tool: ToolEntry, text: str, good: Sequence[Observation]) -> str:
+def _misfit(value: Json, tool: ToolEntry, text: str, good: Sequence[Observation]) -> str:
     """What is wrong, said of the value that the model most likely meant."""
     assert tool.outputs is not None
-    value = answer.read_structured(completion.text)
     if value is NOT_JSON:
         if needs_structure(tool, good):
             return f"the <{answer.STRUCTURED}> block is missing, or is not JSON"

@@ -13,17 +13,20 @@ from simlayer.core.state import FrozenDict, diff, freeze
 from simlayer.domains import domain
 from simlayer.domains.engine import NOTES, EngineResult, ModelQuery, without_notes
 from simlayer.domains.typed_passwords import typed_passwords
-from simlayer.models.answer import ERROR, OBSERVATION, PATCH, MalformedAnswer
+from simlayer.models.answer import ERROR, OBSERVATION, PATCH, MalformedAnswer, strip_fence
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, PromptTooLong, UnusableAnswer
+from simlayer.models.native import NativeBuilder
+from simlayer.models.native_form import NativeForm
 from simlayer.models.prompt import CallContext, EpisodeContext, Prompt, PromptBuilder, spell
 from simlayer.models.terse import TerseBuilder
 from simlayer.world.built_in import BuiltIn, engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.model.patch import apply_model_patch
-from simlayer.world.model.reply import needs_structure, reply_of
+from simlayer.world.model.reply import native_observation, native_reply_of, needs_structure, reply_of
 from simlayer.world.sim_state import EpisodeConfig, Outcome, SimState
 from simlayer.world.toolbox import ToolEntry
+from simlayer.world.transitions import known_outcome
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +44,10 @@ def answer(call: Call) -> Generator[ChatRequest, Completion, Outcome]:
             return call.engine.observe(call.request, earlier.reply)
         return Outcome(earlier.reply, call.state, explained=True, remember=call.key.name)
     yield GET_READY
-    outcome, repeatable = yield from (_ask_for_engine(call, call.engine) if call.engine else _ask(call))
+    if call.world.require_model().settings.native:
+        outcome, repeatable = yield from _ask_natively(call)
+    else:
+        outcome, repeatable = yield from (_ask_for_engine(call, call.engine) if call.engine else _ask(call))
     return replace(outcome, remember=call.key.name if repeatable and not call.asks_for_one_off(outcome.reply) else None)
 
 
@@ -50,9 +56,14 @@ def amend(call: Call, draft: Outcome) -> Generator[ChatRequest, Completion, Outc
     yield GET_READY
     session = _PromptSession(call, call.state, draft.state, wants_patch=False, draft=draft.reply)
     reply, completion = yield from _observation(session, call.tool, [draft.reply, *session.examples])
-    patches = call.writes and PATCH in completion.text
+    native = session.model.settings.native
+    patches = call.writes and PATCH in completion.text and not native
     if same_reply(reply.text.strip(), draft.reply.text.strip()) and not patches:
         return draft
+    if native and (call.engine or (call.writes and not reply.failed)):
+        # Rules cannot tell a reworded write from one that did something else.
+        observed = _observed(call, reply)
+        return replace(observed, explained=observed.explained and call.engine is not None)
     if call.writes and (patches or (draft.reply.failed and not reply.failed)):
         return (yield from _patched_outcome(session, reply, completion))
     if reply.failed and not draft.reply.failed:
@@ -94,6 +105,25 @@ def _ask_for_engine(call: Call, built_in: BuiltIn) -> Generator[ChatRequest, Com
             result = EngineResult(built_in.engine.guess(request, known).state, explained=False)
     outcome = engine_outcome(request, result, reply)
     return outcome, not outcome.wrote
+
+
+def _ask_natively(call: Call) -> Generator[ChatRequest, Completion, tuple[Outcome, bool]]:
+    """As `_ask`, of a model that gives no patch. The world works out the effect from the reply."""
+    query = call.engine.engine.consult(call.request, call.engine_result) if call.engine else _AS_USUAL
+    decided = None if call.fired is None else call.fired.state
+    query = ModelQuery(state=query.state, reformat=query.reformat)  # the rest asks for forms that it never saw
+    session = _PromptSession(call, call.state, decided, wants_patch=False, query=query)
+    reply, _ = yield from _observation(session, call.tool, session.examples)
+    if call.engine is None and (reply.failed or not call.writes):
+        kept = call.state if decided is None or reply.failed else decided
+        return Outcome(reply, kept, explained=True), True
+    outcome = _observed(call, reply)
+    return outcome, call.engine is not None and not outcome.wrote
+
+
+def _observed(call: Call, reply: Observation) -> Outcome:
+    """What the rules or the engine make of a reply. It passes as a guess, since engines trust a model to patch."""
+    return replace(known_outcome(call, replace(reply, source="guess")), reply=reply, remember=None)
 
 
 def _may_have_written(call: Call, reply: Observation) -> bool:
@@ -141,14 +171,12 @@ class _PromptSession:
         self._seed, self._history = config.seed, _true_history(call.sim_state)
         turns = [*list(call.sim_state.history)[::-1], (action, Observation(""))]
         self._passwords = tuple(typed_passwords(config.initial_observation, turns))
-        self._direction = _direction(call, draft)
+        self._direction = "" if model.settings.native else _direction(call, draft)
         self._scene = scene_of(world, config)
         if not model.settings.show_state:
             self._scene = replace(self._scene, initial_state={}, stateless=True)
             self.question = replace(self.question, state={}, unexplained=(), change=None, wants_patch=False)
-        self.builder = (TerseBuilder if model.settings.terse else PromptBuilder)(
-            domain(world.domain).prompt, model.count
-        )
+        self.builder, self._reformat = _builder(call, draft), query.reformat
         self.prompt = self._build(model.context - model.max_tokens)
 
     def send(self, follow_up: Sequence[Message], attempt: int) -> Generator[ChatRequest, Completion, Completion]:
@@ -165,6 +193,15 @@ class _PromptSession:
                 except UnusableAnswer:
                     raise refusal from None
 
+    def read(self, completion: Completion, tool: ToolEntry, examples: Sequence[Observation]) -> Observation:
+        """Raises `MalformedAnswer`."""
+        action = self.question.action
+        if not isinstance(self.builder, NativeBuilder):
+            return reply_of(completion, tool, action, examples)
+        text, failed = self.builder.read(action, native_observation(completion))
+        said = Observation(text) if self._reformat is None else self._reformat(Observation(strip_fence(text)))
+        return native_reply_of(said, failed, tool, action, examples)
+
     def _build(self, room: int) -> Prompt:
         if not self._direction:
             return self.builder.build(self._scene, self._history, self.question, room)
@@ -175,6 +212,21 @@ class _PromptSession:
         *earlier, last = prompt.messages
         directed: Message = {"role": "user", "content": f"{last['content']}\n\n{self._direction}"}
         return replace(prompt, messages=[*earlier, directed], tokens=prompt.tokens + extra)
+
+
+def _builder(call: Call, draft: Observation | None) -> PromptBuilder:
+    world, config, model = call.world, call.config, call.world.require_model()
+    own = domain(world.domain).prompt
+    if not model.settings.native:
+        return (TerseBuilder if model.settings.terse else PromptBuilder)(own, model.count)
+    name, start = world.domain, config.initial_state
+    if built_in := world.built_in_for(call.tool):
+        start = built_in.reset(start, config.initial_observation)
+    elif world.built_in:  # a tool of the world's own is no keystroke or gesture
+        name, own = "mcp", replace(own, native=NativeForm())
+    return NativeBuilder(
+        own, model.count, name=name, start=start, state=call.state, instruction=call.instruction, draft=draft
+    )
 
 
 def scene_of(world: WorldDefinition, config: EpisodeConfig) -> EpisodeContext:
@@ -225,7 +277,7 @@ def _observation(
     for attempt in range(tries):
         completion = yield from session.send(follow_up, attempt)
         try:
-            reply = reply_of(completion, tool, session.question.action, examples)
+            reply = session.read(completion, tool, examples)
             if check is not None:
                 check(reply)
             return reply, completion
