@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from simlayer.core import jsontext
 from simlayer.core.http import is_route
 from simlayer.core.records import Step, qualified
-from simlayer.core.state import leaves
+from simlayer.core.state import KeyPath, leaves
 from simlayer.core.validators import VALIDATORS, Keyword, ValidatorName
 from simlayer.faults.wording import ErrorTemplates, Phrase
 from simlayer.rules.expression import MISMATCH
@@ -143,12 +143,22 @@ def _worded_as(step: Step, text: str) -> ErrorMode:
 
 
 def _http_refusal(step: Step) -> str:
-    """Keep the status and the form of the body, and put a hole in place of its longest text."""
-    body = jsontext.as_object(jsontext.parsed(step.observation)).get("body")
-    message = max((leaf for _, leaf in leaves(body) if isinstance(leaf, str)), key=len, default=None)
-    if message is None:
+    """Keep the status and the form of the body, with a hole for its message and without the details of this request."""
+    reply, sent = jsontext.as_object(jsontext.parsed(step.observation)), step.arguments.get("body")
+    texts = [(path, leaf) for path, leaf in leaves(reply.get("body")) if isinstance(leaf, str)]
+    if not texts:
         return str(escape(step.observation))
-    return _template(step.observation, {jsontext.dumps(message).decode(): "json(problem, 'compact')"})
+    place, message = max(texts, key=lambda found: (all(isinstance(key, str) for key in found[0]), len(found[1])))
+
+    def general(part: jsontext.Json, path: KeyPath) -> jsontext.Json:
+        if isinstance(part, list):
+            return [general(item, (*path, at)) for at, item in enumerate(part) if (*path, at) == place[: len(path) + 1]]
+        if isinstance(part, dict):
+            return None if part == sent else {name: general(item, (*path, name)) for name, item in part.items()}
+        return part
+
+    text = jsontext.dumps({**reply, "body": general(reply["body"], ())}).decode()
+    return _template(text, {jsontext.dumps(message).decode(): "json(problem, 'compact')"})
 
 
 def _with_problem(text: str) -> str:

@@ -136,7 +136,9 @@ def test_refining_keeps_a_version_header_out_of_keys_and_a_refusals_status(folde
     version = {"headers": {"x-api-version": "3"}}
     with (episodes := tmp_path / "episodes.jsonl").open("w") as file:
         for run in range(6):
-            steps = [("POST /keys", {"body": {}}, http_reply(422, {"code": "bad", "detail": "name is missing"}))]
+            steps = [
+                ("POST /keys", {"body": {}}, http_reply(422, {"code": "bad", "detail": "No name", "at": ["name"]}))
+            ]
             for number in (1, 2):
                 key = {"id": number, "name": f"key {'abcdef'[run]}{'xy'[number - 1]}"}
                 steps.append(("POST /keys", {"body": {"name": key["name"]}}, http_reply(200, key)))
@@ -148,9 +150,10 @@ def test_refining_keeps_a_version_header_out_of_keys_and_a_refusals_status(folde
             print(json.dumps({"format": 1, "id": str(run), "domain": "http", "steps": steps}), file=file)
     learn_folder([episodes], folder, force=True)
     world = simlayer.load(folder)
-    assert "x-api-version" not in str(world.spec.rules)
+    assert "headers" not in str([rule for rule in world.spec.rules if not rule.is_from_schema()])
     sim = world.start()
     [made] = parse_reply(sim.step("POST /keys/batch", {"body": {"keys": [{"name": "z"}]}})).body
     assert parse_reply(sim.step(f"GET /keys/{made['id']}", version)).body["name"] == "z"
     refusal = parse_reply(sim.step("POST /keys", {"body": {"name": 3}} | version))
-    assert (refusal.status, refusal.body["code"]) == (422, "bad") and "string" in refusal.body["detail"]
+    assert "string" in refusal.body["detail"]
+    assert (refusal.status, refusal.body["code"], refusal.body["at"]) == (422, "bad", [])

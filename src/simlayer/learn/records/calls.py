@@ -40,7 +40,11 @@ def read_calls(world: World, episodes: Sequence[Episode], shared: bool) -> tuple
     for number, ((episode, step, tool), (shape, data)) in enumerate(zip(usable, decoded, strict=True)):
         if shape not in outcomes:
             read_only = (tool.definition.get("annotations") or {}).get("readOnlyHint") is True
-            outcomes[shape] = Outcome(shape, tool.inputs.data, read_only)
+            schema = tool.inputs.data
+            if unvaried:  # or else `headers` would seem to be an argument that no recording gave
+                declared = as_object(schema.get("properties"))
+                schema = {**schema, "properties": {k: v for k, v in declared.items() if k != "headers"}}
+            outcomes[shape] = Outcome(shape, schema, read_only)
         timeline = timelines[0 if shared else episode]
         call = Call(
             timeline,

@@ -77,9 +77,11 @@ class History:
 
     def is_new_at(self, call: Call) -> bool:
         if not (earlier := self.events_before(call)):
+            return self.given is None and not (len(self.events) > 1 and self._only_shares_a_value(*self.events[:2]))
+        _, target, row = own = self.events_from(call)[0]
+        if all(self._only_shares_a_value(event, own) for event in earlier):
             return self.given is None
         # A server may use an id again. The texts that the call gives are then unlike the former record's.
-        _, target, row = self.events_from(call)[0]
         last = next((event.row for event in reversed(earlier) if event.row), None)
         if target and row and last and not (target.is_named and tuple(target.by) == self.table.key):
             given = [value for _, value in fields_of(call.args) if isinstance(value, str) and value]
@@ -88,6 +90,14 @@ class History:
             if any(row[c] != last[c] for c in texts) and all(row.get(c) != last.get(c) for c in picking):
                 return True
         return self.is_gone_before(call)
+
+    def _only_shares_a_value(self, earlier: Event, own: Event) -> bool:
+        """Whether an earlier call seems to name the record only because a later one stores the same text."""
+        if earlier.row is not None or not (earlier.target and own.target and own.row):
+            return False
+        columns = earlier.target.by.keys() - own.target.by.keys() - set(self.table.key)
+        given = [value for _, value in fields_of(own.call.args)]
+        return bool(columns) and all(own.row.get(str(path[0]), ABSENT) in given for path in columns)
 
     def is_gone_before(self, call: Call) -> bool:
         earlier = self.events_before(call)
