@@ -122,6 +122,7 @@ def test_an_example_that_ignores_the_records_is_a_guess(call):
 def test_a_tool_may_create_a_list_of_records(tmp_path):
     tools = [
         {"name": "create_notes", "inputSchema": thing(notes=many(thing(text=TEXT))) | {"required": ["notes"]}},
+        {"name": "add_labels", "inputSchema": thing(labels=many(thing(text=TEXT)))},
         {"name": "list_notes", "inputSchema": thing()},
     ]
     (tmp_path / "tools.json").write_text(json.dumps(tools))
@@ -129,6 +130,7 @@ def test_a_tool_may_create_a_list_of_records(tmp_path):
     sim = simlayer.load(tmp_path / "notes").start()
     made = json.loads(sim.step("create_notes", {"notes": [{"text": "a"}, {"text": "b"}]}).text)
     assert made == json.loads(sim.step("list_notes").text) == [{"id": 1, "text": "a"}, {"id": 2, "text": "b"}]
+    assert sim.step("add_labels", {"labels": [{"text": "a"}]}).source == "guess"
 
 
 @pytest.mark.slow

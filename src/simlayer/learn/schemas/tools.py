@@ -64,6 +64,8 @@ def find_resources(tools: Sequence[Tool]) -> list[Resource]:
         ):
             groups[tool.group].append(tool)
     resources = [_resource(group) for group in groups.values() if any(tool.role == "create" for tool in group)]
+    # A batch that no tool reads may be a part of other records, as with `add_labels`.
+    resources = [resource for resource in resources if not all(access.is_batch for access in resource.accesses)]
     for resource in resources:
         scope = [snake(name.removeprefix("args")) for name in resource.accesses[0].scope]
         for other in resources:
