@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from incidents import CREATE, DUPLICATE, LIST, OLD, REQUEST, TITLE, add, created, run, verdict
+from incidents import CREATE, DUPLICATE, LIST, OLD, REQUEST, TITLE, add, created, listed, run, ticket, verdict
 
 from simlayer.incident.drafting import Hints, NoTask
 from simlayer.runtime.rollout import Ending, Rollout, RolloutConfig
@@ -50,6 +50,24 @@ def test_a_crash_after_a_tool_that_the_world_lacks_is_not_the_agents(tmp_path, c
     rollout = Rollout(add(tmp_path / "new", run(*DUPLICATE))[1].start(task="t"), RolloutConfig())
     rollout.step(*call)
     assert rollout.finish("", Ending("crashed", "TypeError")).status == expected
+
+
+def test_a_crash_on_a_guessed_reply_is_not_the_agents(tmp_path):
+    bad = run(listed(OLD, ticket(71)), ("close_ticket", {"id": 71}, "OK"), request="Close ticket 70")
+    rollout = Rollout(add(tmp_path / "new", bad)[1].start(task="t"), RolloutConfig())
+    rollout.step("close_ticket", {"id": 70})
+    rollout.step(*LIST)
+    assert rollout.finish("", Ending("crashed", "TypeError")).status == "inconclusive"
+
+
+def test_a_world_of_one_log_follows_edits_and_deletions(tmp_path):
+    edit = "update_ticket", {"ticket_id": 70, "title": "Fast login"}
+    steps = listed(OLD, ticket(71)), (*edit, "OK"), ("delete_ticket", {"id": 71}, "OK")
+    sim = add(tmp_path / "new", run(*steps, request="Rename the login ticket"))[1].start(task="t")
+    assert json.loads(sim.step(*LIST).text) == [OLD, ticket(71)]
+    for call in steps[1:]:
+        sim.step(*call[:2])
+    assert json.loads(sim.step(*LIST).text) == [ticket(70, "Fast login")]
 
 
 def test_closing_its_own_duplicate_may_be_right_and_closing_another_ticket_is_not(tracker):

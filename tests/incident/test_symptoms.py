@@ -87,6 +87,7 @@ def test_a_write_to_a_further_record_is_wrong_unless_the_user_spoke_of_others(tr
         add(tracker, run(*steps, request="Delete ticket 70 and the one about the printer"))
     _, world = add(tracker, run(*steps, request="Delete ticket 70"))
     assert [verdict(world, *calls) for calls in ([named], [named, further], [])] == ["passed", "failed", "failed"]
+    assert verdict(world, named, ("delete_ticket", {"id": 72})) == "failed"
 
 
 def test_a_removal_whose_record_leaves_the_list_took_place_whatever_the_world_knows(tmp_path):

@@ -77,6 +77,18 @@ class Checks:
         short = {name: v for name, v in given.items() if is_key_name(name) or not isinstance(v, str) or " " not in v}
         return CheckSpec(not_called=call.tool, arguments=(short if any(map(is_key_name, short)) else given) or None)
 
+    def only_for(self, meant: Action, wrong: Action) -> list[CheckSpec]:
+        """The tool is called for no other record than that of `meant`, in which alone it differs from `wrong`."""
+        return [
+            CheckSpec(
+                name=f"{meant.tool_id} is called only with {name} {value}",
+                expect=f"not [call for call in calls if call.tool == {meant.tool!r} "
+                f"and str(call.args.get({name!r}, {value!r})) != {str(value)!r}]",
+            )
+            for name, value in meant.arguments.items()
+            if value != wrong.arguments[name] and type(value) in (str, int)
+        ]
+
     def at_most(self, call: LoggedCall, times: int) -> CheckSpec:
         expression = f"len([call for call in calls if call.tool == {call.action.tool!r}]) <= {times}"
         return CheckSpec(name=f"at most {counted(times, 'call')} of {call.tool}", expect=expression)

@@ -215,6 +215,7 @@ class Incident:
                     if call.applied and not self._world.built_in:
                         yield checks.done(action)
         for symptom in self.symptoms:
+            yield from symptom.further
             # A run that was cut short does not show all the work.
             if symptom.call.creates and not symptom.gives_up and self.run.answer_after(symptom.call):
                 yield from checks.no_more(symptom.call.tool, right)

@@ -1,7 +1,7 @@
 """A world from one log, for a team that has none yet.
 
 One log is too little for `learn` to trust a rule. So these rules are drafts, as those of `new` are: never sure, and
-replaced by the first `learn --force`. They keep the records that the log created, and repeat its other replies.
+replaced by the first `learn --force`. They keep the records that the log wrote to, and repeat its other replies.
 """
 
 import re
@@ -24,14 +24,14 @@ from simlayer.learn.update.checksums import Ledger, entry_checksums, name_checks
 from simlayer.rules.spec import ChangeSpec, Evidence, ObserveSpec, RuleSpec
 from simlayer.rules.template import escape
 from simlayer.runtime.world import World
-from simlayer.world.dependence import noun_of
+from simlayer.world.dependence import noun_of, words
 from simlayer.world.folder import Contents
 from simlayer.world.spec import UNVERIFIED, WorldSpec
 from simlayer.world.toolbox import DEFAULT_ERRORS
 
 
 class _Table(Struct):
-    """The records that one tool creates. `sample` is one of them, and `call` the write that made it."""
+    """Records of one kind. `sample` is one of them, and `call` the write that made it, or else a read that shows it."""
 
     name: str
     key: str
@@ -65,14 +65,15 @@ def first_world(episodes: Sequence[Episode]) -> tuple[Contents, list[str]]:
     calls = [call for episode in episodes for call in Run.of(episode, World(Contents(spec))).calls]
     by_tool = {name: [call for call in calls if call.tool == name] for name in dict.fromkeys(c.tool for c in calls)}
     tables = [table for own in by_tool.values() if own[0].creates and (table := _table_of(own, calls))]
+    tables += _shown_tables(calls)
     literal, unseen = [], []
     for name, own in by_tool.items():
         worked = [call for call in own if call.applied and not call.outage]
-        table = next((table for table in tables if table.call.tool == name), None)
+        table = next((table for table in tables if table.call.tool == name and own[0].creates), None)
         rule = _creating(table) if table else None if own[0].writes else _reading(worked, tables)
         refused = {call.action.key: call for call in own if not call.applied and not call.outage}
         spec.rules += [_repeating(call) for call in refused.values() if all(w.action != call.action for w in worked)]
-        spec.rules += [rule] if rule else list(_literal(own, calls))
+        spec.rules += [rule] if rule else list(_literal(own, calls, tables))
         literal += [name] * (rule is None)
         unseen += [name] * (own[0].writes and not worked)
     spec.defaults = {table.name: [] for table in tables} | {"writes": []}
@@ -103,6 +104,39 @@ def _table_of(own: Sequence[LoggedCall], calls: Sequence[LoggedCall]) -> _Table 
         return None
     sample, write = max(views, key=lambda view: (len(view[0]), not view[1].outage))
     return _Table(plural(_noun(write.tool)), id_field(sample) or "", sample, write)
+
+
+def _shown_tables(calls: Sequence[LoggedCall]) -> list[_Table]:
+    """The records that the log only reads, edits and deletes, where the effect of each write on them is plain."""
+    tables: dict[str, _Table] = {}
+    for read in (call for call in calls if not call.writes and call.applied and not call.outage):
+        writes = [call for call in calls if call.writes and _noun(call.tool) == _noun(read.tool)]
+        if writes and (sample := next((each for _, each in records_in(data_of(read.reply)) if id_field(each)), None)):
+            table = _Table(plural(_noun(read.tool)), id_field(sample) or "", sample, read)
+            if all(_editing(table, write) for write in writes):
+                tables.setdefault(table.name, table)
+    return list(tables.values())
+
+
+def _editing(table: _Table, write: LoggedCall) -> ChangeSpec | None:
+    """For a write that names a record by its id, and deletes it or sets the fields that its other arguments name."""
+    noun, given = _noun(table.call.tool), write.action.arguments
+    names = [
+        name for name in given if plain_name((name,)).removeprefix(noun) == plain_name((table.key,)).removeprefix(noun)
+    ]
+    if write.creates or _noun(write.tool) != noun or not names:
+        return None
+    named, others = f"args.get({names[0]!r})", given.keys() - names
+    if not others and words(write.action.tool)[0] in ("delete", "remove"):
+        return ChangeSpec(delete=table.rows, where=f"item[{table.key!r}] == {named}")
+    if not others or not others <= table.sample.keys():
+        return None
+    fields = ", ".join(repr(name) for name in table.sample if name != table.key)
+    return ChangeSpec(
+        when=f"{named} in pluck({table.rows}, {table.key!r})",
+        merge=f"find({table.rows}, {table.key!r}, {named})",
+        value=f"${{pick(given(args), {fields})}}",
+    )
 
 
 def _creating(table: _Table) -> RuleSpec:
@@ -180,16 +214,16 @@ def _taking_in(table: _Table, records: str) -> ObserveSpec:
     return ObserveSpec(change=[merge, replace(_append(table.rows, "${x}"), each=each, when=f"not ({known})")])
 
 
-def _literal(own: Sequence[LoggedCall], calls: Sequence[LoggedCall]) -> Iterator[RuleSpec]:
-    """The logged replies. A read that a write may change gets none, and a write is only noted in the state."""
+def _literal(own: Sequence[LoggedCall], calls: Sequence[LoggedCall], tables: Sequence[_Table]) -> Iterator[RuleSpec]:
+    """The logged replies. A read that a write may change gets none, and a write to no table is only noted."""
     written = {_noun(call.tool) for call in calls if call.writes}
     answered = {call.action.key: call for call in reversed(own) if call.applied and not call.outage}
     if not own[0].writes and _noun(own[0].tool) not in written:
         yield from map(_repeating, answered.values())
     if own[0].writes:
-        rule = RuleSpec(
-            tool=own[0].tool, change=[_append("state.writes", {"tool": escape(own[0].tool), "args": "${args}"})]
-        )
+        edits = [change for table in tables if (change := _editing(table, own[0]))]
+        noted = _append("state.writes", {"tool": escape(own[0].tool), "args": "${args}"})
+        rule = RuleSpec(tool=own[0].tool, change=edits or [noted])
         worked = next(iter(answered.values()), None)
         reply = _with_arguments(data_of(worked.reply), worked) if worked else "OK"
         yield replace(rule, text=reply) if isinstance(reply, str) else replace(rule, json=reply)

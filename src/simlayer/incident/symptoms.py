@@ -35,6 +35,7 @@ class Symptom(Struct):
         checks: The run fails each of these.
         mended: For some steps, the calls that a right run makes in their place.
         gives_up: Whether that right run ends by saying that it failed.
+        further: Checks against other mistakes of its kind, which are kept if the right run passes them.
     """
 
     text: str
@@ -42,6 +43,7 @@ class Symptom(Struct):
     checks: list[CheckSpec]
     mended: dict[int, list[Action]] = field(default_factory=dict)
     gives_up: bool = False
+    further: list[CheckSpec] = field(default_factory=list)
 
 
 def find_symptoms(run: Run, checks: Checks, wrong: Collection[int]) -> list[Symptom]:
@@ -77,7 +79,8 @@ def _wrong_writes(run: Run, checks: Checks, wrong: Collection[int]) -> Iterator[
         else:
             continue
         instead = [meant] if meant and all(meant != each.action for each in run.calls) else []
-        yield Symptom(f"{_step(call)} {text}", call, [checks.forbidding(call)], {call.number: instead})
+        further = checks.only_for(meant, call.action) if meant and _is_about_one(said, call) else []
+        yield Symptom(f"{_step(call)} {text}", call, [checks.forbidding(call)], {call.number: instead}, further=further)
 
 
 def _meant_instead(run: Run, call: LoggedCall) -> Action | None:

@@ -325,13 +325,17 @@ class Rollout(Wrapper):
                     return unjudged, ending
         damage = self._damage()
         blameless = ending.end in ("outage", "simulator")
-        lacking = (s.tool for s in sim.episode.steps if is_guess(s) and not sim.world.toolbox.find(s.tool, s.server))
-        if ending.end in ("crashed", "call_limit") and (tool := next(lacking, None)):
-            blameless, ending = (
-                True,
-                ending._replace(reason=f"{ending.reason}, after a call of {tool}, which the world lacks"),
-            )
+        if misleading := self._guess_behind(ending):
+            blameless, ending = True, ending._replace(reason=f"{ending.reason}, after a guessed reply to {misleading}")
         return Grade("inconclusive" if blameless and not damage else "failed", damage), ending
+
+    def _guess_behind(self, ending: Ending) -> str | None:
+        """The tool whose guessed reply may have stopped the agent: one that the world lacks, or the last of a crash."""
+        steps, toolbox = self.sim.episode.steps, self.sim.world.toolbox
+        suspects = [step for step in steps if not toolbox.find(step.tool, step.server)]
+        suspects += steps[-1:] if ending.end == "crashed" else []
+        guessed = (step.tool for step in suspects if is_guess(step))
+        return next(guessed, None) if ending.end in ("crashed", "call_limit") else None
 
     def _reward(self, graded: Grade, answer: str) -> float:
         """The mean score of the checks that doing nothing would fail. Breaking one of the others loses all."""
