@@ -25,6 +25,7 @@ from simlayer.runtime.retry_policy import RetryPolicy, is_outage
 from simlayer.runtime.simulation import Simulation
 from simlayer.runtime.world import World
 from simlayer.tasks.calls import is_guess
+from simlayer.tasks.discoveries import is_read
 from simlayer.tasks.grading import CheckResult, Grade, Status, grade, reason_of
 from simlayer.tasks.task import Task
 from simlayer.tasks.user import User, tools_with_user
@@ -330,10 +331,11 @@ class Rollout(Wrapper):
         return Grade("inconclusive" if blameless and not damage else "failed", damage), ending
 
     def _guess_behind(self, ending: Ending) -> str | None:
-        """The tool whose guessed reply may have stopped the agent: one that the world lacks, or the last of a crash."""
+        """The tool whose guessed reply may have stopped the agent: one that the world lacks, or a last read."""
         steps, toolbox = self.sim.episode.steps, self.sim.world.toolbox
         suspects = [step for step in steps if not toolbox.find(step.tool, step.server)]
-        suspects += steps[-1:] if ending.end == "crashed" else []
+        if ending.end == "crashed":
+            suspects += [step for step in steps[-1:] if is_read(self.sim.world, step.action)]
         guessed = (step.tool for step in suspects if is_guess(step))
         return next(guessed, None) if ending.end in ("crashed", "call_limit") else None
 
