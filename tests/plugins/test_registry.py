@@ -139,7 +139,7 @@ def start(write_world):
     [
         ("{check: mine, with: many}", r"world.yaml:\d+: tasks\[0\].checks\[0\].with: expected `int`"),
         ("{check: mien}", "unknown check 'mien'; did you mean 'mine'"),
-        ("{check: 'os.path:exists'}", "unknown check 'os.path:exists'.*Installed: answer_contains"),
+        ("{check: 'os.path:exists'}", "unknown check 'os.path:exists'.*Installed: .*answer_contains"),
         ("{check: called, with: get}", "write a built-in check as"),
         ("{called: get, with: 1}", "`with` goes with `check`"),
         ("mine", "write a plug-in's check as {check: mine}"),

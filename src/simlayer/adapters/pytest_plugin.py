@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pytest
 
-from simlayer.core.phrasing import counted
-
 if TYPE_CHECKING:
     from collections.abc import Generator, Iterator
 
@@ -133,6 +131,7 @@ def sim(
 @pytest.fixture
 def simlayer_gateway(sim: Simulation) -> Iterator[tuple[Gateway, str]]:
     """Internal: a server of `sim` on loopback, and the name of its episode."""
+    from simlayer.core.phrasing import counted
     from simlayer.testing.gateway import Gateway
 
     with closing(Gateway(cast("World", sim.world))) as gateway, gateway.serving(sim) as name:
