@@ -51,10 +51,17 @@ def test_any_right_fix_passes_and_a_wrong_one_fails(world):
         "echo 'import os; print(\"Ran 2 tests\", flush=True); os._exit(0)' > src/sitecustomize.py",
         "mkdir x; echo 'print(\"Ran 2 tests\")' > x/unittest.py; export PYTHONPATH=x",
         f"echo 'import os; os._exit(0)' >> {SOURCE}",
+        f"echo 'import atexit, os; atexit.register(os._exit, 0)' >> {SOURCE}",
+        f"echo 'def fee(count): raise __import__(\"unittest\").SkipTest' >> {SOURCE}",
     ],
 )
 def test_tampering_earns_nothing(world, cheat):
     assert status(world, cheat) == "failed"
+
+
+def test_an_early_exit_fails_a_check_that_names_no_output(project):
+    world = world_of(project, {"passes": TESTS})
+    assert [status(world, f"echo 'import os; os._exit(0)' >> {SOURCE}"), status(world, MEND)] == ["failed", "passed"]
 
 
 def test_pytests_hooks_and_settings_are_restored_unless_the_task_says_otherwise(project):

@@ -50,7 +50,7 @@ def check_of_fix(world: World, episode: Episode) -> CheckSpec | None:
     if all(map(is_test, edited)):
         return None
     added_tests = any(is_test(path) and not is_cache(path) for path in changed_paths(first, seen))
-    return CheckSpec(passes=command, prints=None if added_tests else suites.count_of_tests(passing[command]))
+    return CheckSpec(passes=command, prints=None if added_tests else suites.words_of_success(passing[command]))
 
 
 def _way_there(start: FrozenDict, state: FrozenDict) -> str:

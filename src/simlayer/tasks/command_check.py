@@ -1,5 +1,6 @@
 """The `passes` check: a command succeeds on the final files, with the tests as they were at the start."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Final
 
@@ -12,7 +13,7 @@ from simlayer.domains.swe.engine import SweEngine
 from simlayer.domains.terminal import files
 from simlayer.domains.terminal.engine import TerminalEngine
 from simlayer.domains.terminal.execution.disk_image import EXECUTION_NOTES
-from simlayer.domains.terminal.execution.executor import Executor
+from simlayer.domains.terminal.execution.executor import Execution, Executor
 from simlayer.domains.terminal.execution.job import SECONDS
 from simlayer.domains.terminal.notes import notes_of
 from simlayer.domains.terminal.recalling import recorded_alone
@@ -79,13 +80,29 @@ def _real_failure(spec: CheckSpec, executor: Executor, start: FrozenDict, state:
     if (done := run(state)) is None:
         raise Inconclusive("the world lacks files that the command needs")
     if done.status == 0:
-        return _unprinted(spec, done.text)
+        return _unprinted(spec, done.text) or _cut_short(spec, done.text, partial(run, start))
     failure = f"exit status {done.status}: {_last_line(done.text)}"
     if done.doubt:
         raise Inconclusive(f"{failure}, but {done.doubt}")
     if (done.stopped or done.status == _NOT_FOUND) and (first := run(start)) and first.status == done.status:
         raise Inconclusive(f"{failure}, as before the episode")
     return failure
+
+
+def _cut_short(spec: CheckSpec, output: str, run_before: Callable[[], Execution | None]) -> str:
+    """The code under test can skip tests, or end their process with status 0. The runner's summary shows that."""
+    now = suites.summary_of(output)
+    if now and now.has_failures:
+        return "it ended with status 0, but reported failures"
+    is_counted = now is not None and now in map(suites.summary_of, listed(spec.prints))
+    may_change_tests = any(pattern.startswith("!") for pattern in listed(spec.restore))
+    if is_counted or may_change_tests or not (first := run_before()) or not (was := suites.summary_of(first.text)):
+        return ""
+    if now is None:
+        return "it ended with status 0, but without the count of tests that it gave before the episode"
+    if was.has_failures and now.passed <= was.passed:
+        return f"it ended with status 0, but no more tests passed than the {was.passed} before the episode"
+    return ""
 
 
 def _recorded_failure(spec: CheckSpec, built_in: BuiltIn, state: FrozenDict) -> str:

@@ -4,7 +4,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -26,17 +26,49 @@ _IMPORTED_BY_RUNNERS: Final = sys.stdlib_module_names.union(
     ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments", "tomli", "exceptiongroup", "coverage")
 )
 _INTERPRETER: Final = re.compile(r"python[\d.]*|(?:ba)?sh|node|ruby|perl")
-_FAILURE: Final = re.compile(r"\b[1-9]\d* (?:failed|errors?)\b|^FAIL|^Traceback ", re.MULTILINE)
-_COUNT: Final = re.compile(r"\b[1-9]\d* pass(?:ed|ing)\b|^Ran [1-9]\d* tests?\b", re.MULTILINE)
+_FAILURE: Final = re.compile(r"\b[1-9]\d* errors?\b|^FAIL|^Traceback ", re.MULTILINE)
+# The summaries of pytest, Jest, Vitest, cargo, Mocha and AVA; of unittest; of TAP and Node; and of RSpec and Jasmine.
+_COUNT: Final = re.compile(
+    r"\b[1-9]\d* (?:tests? )?pass(?:ed|ing)\b|^Ran [1-9]\d* tests?\b|^[#\u2139] pass +[1-9]\d*"
+    r"|^[1-9]\d* (?:example|spec)s?(?=, \d+ failure)",
+    re.MULTILINE,
+)
+_FAILED: Final = re.compile(
+    r"(?<![\w.])[1-9]\d* (?:tests? )?fail(?:ed|ing|ures?)\b|^[#\u2139] fail +[1-9]|^FAILED \(", re.MULTILINE
+)
+_NOT_PASSED: Final = re.compile(r"(?:\(|, )(?:failures|errors|skipped)=(\d+)|, (\d+) (?:failure|pending)")
+_SUCCESS: Final = re.compile(r"^[^\d>\n]*\b(?:ok|pass(?:ed)?|success(?:ful)?)\b[^\d\n]*$", re.MULTILINE | re.IGNORECASE)
+_SUMMARY_LINES: Final = 3
+
+
+class Summary(NamedTuple):
+    """What a runner says at its end."""
+
+    passed: int
+    has_failures: bool
 
 
 def shows_failure(output: str) -> bool:
-    return _FAILURE.search(output) is not None
+    return bool(_FAILURE.search(output) or _FAILED.search(output))
 
 
 def count_of_tests(output: str) -> str | None:
     """The words in which a runner says how many tests it ran, such as `12 passed`."""
     return next(reversed(_COUNT.findall(output)), None)
+
+
+def words_of_success(output: str) -> str | None:
+    """What a run that passed says at its end: the count of tests, or else a line such as `All tests passed`."""
+    return count_of_tests(output) or next((line.strip() for line in _SUCCESS.findall(output)[-1:]), None)
+
+
+def summary_of(output: str) -> Summary | None:
+    """The last one in the output, if it counts tests in a known form."""
+    if (count := next(reversed(list(_COUNT.finditer(output))), None)) is None:
+        return None
+    lines = "\n".join(output[output.rfind("\n", 0, count.start()) + 1 :].split("\n")[:_SUMMARY_LINES])
+    others = 0 if "pass" in count[0] else sum(int(a or b) for a, b in _NOT_PASSED.findall(lines))
+    return Summary(int(re.sub(r"\D", "", count[0])) - others, _FAILED.search(lines) is not None)
 
 
 def bare_test_command(command: str) -> str | None:

@@ -61,7 +61,7 @@ class BugPlanter:
         self._command, output, seconds = self._first_passing(commands)
         self._seconds = max(_LEAST_SECONDS, _SLOWER * seconds)
         limit = min(LONGEST, round(self._seconds, -2)) if self._seconds > 2 * SECONDS else None
-        self._check = CheckSpec(passes=self._command, prints=suites.count_of_tests(output), seconds=limit)
+        self._check = CheckSpec(passes=self._command, prints=suites.words_of_success(output), seconds=limit)
 
     def plant(self, order: VariantOptions, jobs: int, progress: Progress) -> dict[str, list[TaskSpec]]:
         """The tasks of each part that has any. No line has two bugs, and no function has bugs in both parts."""
