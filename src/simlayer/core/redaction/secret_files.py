@@ -1,7 +1,7 @@
 """Files that exist to hold secrets. They are left out whole, since no pattern finds every value in them."""
 
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from simlayer.core.redaction.detection import find_secrets
 from simlayer.core.redaction.labels import Label, label_of
@@ -26,8 +26,12 @@ _HARMLESS = (".example", ".sample", ".template", ".pub")
 
 
 def usually_holds_secrets(path: Path) -> bool:
+    return is_name_of_secrets(path, is_folder=path.is_dir())
+
+
+def is_name_of_secrets(path: PurePath, *, is_folder: bool) -> bool:
     """By the name of the file or folder, and of the folder that a file is in."""
-    lower, is_folder = path.name.lower(), path.is_dir()
+    lower = path.name.lower()
     if not is_folder and not lower.startswith(("readme", ".git")) and lower != "passwd":
         in_secrets = path.parent.name.lower() == "secrets" and path.suffix.lower() in _DATA
         if in_secrets or (path.suffix.lower() in ("", ".txt") and label_of(path.stem) in (Label.PASSWORD, Label.TOKEN)):

@@ -27,6 +27,8 @@ _COMMENTS: Final = (
     (r"\.(?:[ch]|[ch]pp|cc|[jt]sx?|java|go|rs|kt|swift|cs)$", "// {}"),
     (r"\.(?:md|html)$", "<!-- {} -->"),
 )
+# The end of a pipeline that only picks lines, so that it can be applied again to the changed report.
+_FILTERS: Final = re.compile(r"""(?:(?<!\|)\| *(?:tail|head|grep)\b(?:'[^']*'|"[^"]*"|[^|;&<>\n'"])*)+$""")
 _FIND_TESTS: Final = (
     "grep -rE '^ *(async )?def test_|^class ' . --include='test_*.py' --include='*_test.py' "
     "--exclude-dir='.?*' --exclude-dir=venv --exclude-dir=node_modules"
@@ -57,6 +59,12 @@ class FlakyTest(Fault, frozen=True, kw_only=True):
         failed = reply.failed and reply.source != "guess"  # a guessed run fails only for want of a result
         if failed or (text := with_failure(command, reply.text, self.test, definitions, call.random("test"))) is None:
             return None
+        if call.context.simulated and (filters := _FILTERS.search(command)):
+            shown = {"command": f"{{ printf %s {shlex.quote(text)}; false; }} {filters[0]}"}
+            if "pipefail" in command:
+                shown["command"] = f"set -o pipefail; {shown['command']}"
+            reply = (yield from call.ask(Action(call.action.tool, shown, call.action.server))).reply
+            return FaultEffect(Observation(reply.text, is_error=reply.is_error), call.action)
         dressed = f"Exit code 1\n{text.rstrip()}" if call.target.name == "Bash" else text
         return FaultEffect(Observation(dressed, is_error=True), call.action)
 

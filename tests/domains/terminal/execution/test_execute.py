@@ -4,13 +4,14 @@ import json
 import os
 import socket
 import subprocess
+from unittest.mock import ANY
 
 import pytest
 from projects import BREAK, SOURCE, TESTS, make_project, recorded, state_of
 from terminals import bash, keys
 
 import simlayer
-from simlayer.domains.terminal.execution import executor, job
+from simlayer.domains.terminal.execution import executor, job, redacted_history
 from simlayer.runtime.replay import replay
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents
@@ -99,13 +100,51 @@ def test_it_has_none_of_the_users_files_variables_or_network(world, project, tmp
     assert "Read-only file system" in text and "Connection refused" in text
 
 
-def test_git_does_not_bring_back_the_secrets_that_were_committed(tmp_path):
-    project, token = make_project(tmp_path / "project"), "ghp_" + "a1B2c3D4e" * 4
-    (project / "settings.py").write_text(f"TOKEN = '{token}'\n")
-    subprocess.run("git add -f .env settings.py; git commit -qm Oops", shell=True, cwd=project, check=True)
-    sim = world_of(state_of(project)).start()
-    text = bash(sim, "git diff; git show HEAD:settings.py; git checkout -q .").text
-    assert "TOKEN = " in text and "not-for-the-agent" not in text and token not in text + json.dumps(sim.state)
+TOKEN = "ghp_" + "a1B2c3D4e" * 4
+
+
+@pytest.fixture(scope="module")
+def careless(tmp_path_factory):
+    """A project with secrets in a tracked file, a deleted file, a commit's message and the stash."""
+    project = make_project(tmp_path_factory.mktemp("careless"))
+    script = f"""echo "TOKEN = '{TOKEN}'" > settings.py; git add -f .env settings.py; git commit -qm 'Use {TOKEN}'
+        git tag -am One v1; git rm -q .env; git commit -qm Oops; echo stashed-away >> settings.py; git stash -q"""
+    subprocess.run(["bash", "-ec", script], cwd=project, check=True)
+    return project
+
+
+def test_no_program_can_read_the_secrets_that_were_committed(careless):
+    sim = world_of(state_of(careless)).start()
+    text = bash(sim, "git cat-file --batch-all-objects --batch | grep -a . | tr a-z A-Z").text
+    assert "TOKEN = 'REDACTED_" in text
+    assert not any(secret.upper() in text for secret in (TOKEN, "not-for-the-agent", "stashed-away"))
+    first = subprocess.check_output(["git", "rev-parse", "HEAD~2"], cwd=careless, text=True)
+    assert bash(sim, "git fsck 2>/dev/null && git describe --abbrev=0 && git rev-parse HEAD~2").text == f"v1\n{first}"
+
+
+def test_a_placeholder_is_no_change_to_git_whoever_made_it(careless):
+    state = state_of(careless)
+    state["files"]["/project/settings.py"] = "TOKEN = 'REDACTED_0123456789abcdef'\n"
+    reply = bash(world_of(state).start(), f"{BREAK}; git stash -q; git stash pop -q; git status -s")
+    assert reply.text == f" M {SOURCE}\n"
+
+
+def test_a_long_history_is_shallow(careless, monkeypatch):
+    monkeypatch.setattr(redacted_history, "MOST_COMMITS", 1)
+    assert bash(world_of(state_of(careless)).start(), "git log --all --format=%s; git status -s").text == "Oops\n"
+
+
+def test_a_file_among_the_hosts_programs_does_not_end_execution(world):
+    bash(sim := world.start(), "perl -e 1; touch /usr/stray")
+    sim.step("Write", {"file_path": "/usr/local/bin/mytool", "content": "echo hi"})
+    reply = bash(sim, ".venv/bin/fee")
+    assert (reply.text, reply.source, reply.confidence < 0.9) == ("0\n", "sandbox", True)
+    assert bash(sim, "perl /usr/local/bin/mytool").source == "guess"
+
+
+def test_a_flaky_run_goes_through_the_filter_that_follows_it(world):
+    reply = bash(world.start(faults=[{"kind": "flaky_test"}]), f"{TESTS} 2>&1 | tail -4 | grep -v '^$' | tail -n 3")
+    assert (reply.text.splitlines()[1:], reply.is_error) == ([ANY, "FAILED (errors=1)"], False)
 
 
 def test_a_file_of_unknown_content_is_not_passed_off_as_empty(world):

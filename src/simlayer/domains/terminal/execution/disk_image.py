@@ -14,7 +14,7 @@ from simlayer.core.jsontext import Json, digest
 from simlayer.core.state import EMPTY, FrozenDict, freeze, get_in, set_in
 from simlayer.domains.engine import NOTES
 from simlayer.domains.terminal import files
-from simlayer.domains.terminal.confinement import usual_files
+from simlayer.domains.terminal.confinement import is_system, usual_files
 from simlayer.domains.terminal.files.entry import DIRECTORY, Entry
 from simlayer.domains.terminal.files.tree import lineage
 from simlayer.domains.terminal.notes import notes_of
@@ -119,7 +119,7 @@ class DiskImage:
         return files.decode(self._values[path]).type if path in self._values else None
 
     def _is_mounted(self, path: str) -> bool:
-        return any(within(path, mount) for mount in self._mounts)
+        return (is_system(path) and path != "/usr") or any(within(path, mount) for mount in self._mounts)
 
     def _is_denied(self, path: str) -> bool:
         return any(within(path, tree) or fnmatchcase(path, tree) for tree in self._denied)

@@ -32,6 +32,7 @@ from simlayer.domains.terminal.execution.job import (
     command_line,
     run_job,
 )
+from simlayer.domains.terminal.execution.redacted_history import RedactedHistory, redacted_history
 from simlayer.domains.terminal.execution.shell_state import setup_script, with_shell_changes
 from simlayer.domains.terminal.faults import find_refusal
 from simlayer.domains.terminal.notes import notes_of, with_notes
@@ -83,6 +84,7 @@ class Executor:
         state = files.validate(state)
         self._original: Mapping[str, Json] = state.get("files", EMPTY)
         self._confinements: dict[str, tuple[Confinement, Path | None]] = {}
+        self._histories: dict[str, RedactedHistory] = {}
         self._results: OrderedDict[str, tuple[JobResult, int]] = OrderedDict()
         self._lock, self._cached_bytes = threading.Lock(), 0
         self._confinement(state)
@@ -92,14 +94,16 @@ class Executor:
     ) -> Execution | None:
         """`None` if the state lacks what the command needs: most files, one that it names, packages or history."""
         listed = state.get("files", EMPTY)
-        if notes_of(state).partial or any(is_system(path) for path in listed if path != "/usr"):
+        # The host's programs lie over these.
+        absent = [path for path in listed if is_system(path) and files.decode(listed[path]).type != "dir"]
+        if notes_of(state).partial or any(path in self._original or _names(command, path) for path in absent):
             return None
         try:
             confinement, folder = self._confinement(state)
         except InputError:  # the agent has moved a folder of packages, or the episode is of another project
             return None
         if folder and _has_history(state) and f"{PROJECT}/.git" in listed and not has_repository(state, PROJECT):
-            script = history.checkout_script(state, folder)
+            script = history.checkout_script(state, folder, self._history(state, folder))
             state = self._with_repository(state, PROJECT, {PROJECT: {"type": "dir"}}, script)
         roots = [path.removesuffix("/.git") for path, value in listed.items() if _is_named_only(path, value, ".git")]
         roots = [root for root in roots if within(files.cwd(state), root) or posixpath.basename(root) in command]
@@ -111,10 +115,8 @@ class Executor:
         except UnusableState as error:
             log.warning("%s, so the command is not run", error)
             return None
-        if _has_history(state) and uses_git(command):
-            result = history.without_secrets(result)
         read = image.unknown_read(result.changes)
-        if any(posixpath.basename(path) in command for path in read):
+        if any(_names(command, path) for path in read):
             return None
         after = image.after(result.changes)
         if result.reports:
@@ -124,6 +126,7 @@ class Executor:
         if outline(command).background and "wait" not in command:
             after = with_notes(after, trail=[*notes_of(after).trail, command])
         doubts = [f"it read {path}, of which the world has only the name" for path in read]
+        doubts += [f"the sandbox lacks {path}" for path in absent]
         doubts += [f"the sandbox lacks the effect of `{earlier}`" for earlier in notes_of(state).trail]
         done = Execution(after, result.text, result.status, next(iter(doubts), None), result.stopped)
         return done if restrictions == _UNRESTRICTED else _under_faults(done, state, command, restrictions)
@@ -150,13 +153,21 @@ class Executor:
         named = {path: value for path, value in listed.items() if isinstance(value, dict) and "unknown" in value}
         # A folder that a real command made is in the notes, and one of the user's must not take its place.
         named = {path: value for path, value in named.items() if path not in get_in(state, HIDDEN, EMPTY)}
-        system = system_paths(listed)
-        key = digest([user_of(state), get_in(state, ("project", "id"), None), _has_history(state), named, len(system)])
+        system = system_paths([path for path in listed if not is_system(path)])
+        key = digest([user_of(state), state.get("project"), named, len(system)])
         if key not in self._confinements:
             toolchain = _toolchain(state, folder := find_project(state), named)
+            if folder and _has_history(state):
+                objects = {history.OBJECTS: self._history(state, folder).objects}
+                toolchain = replace(toolchain, mounts=toolchain.mounts | objects)
             found = find_confinement(user_of(state), toolchain, system, _REMEDY, lambda each, _: command_line(each))
             self._confinements[key] = found, folder
         return self._confinements[key]
+
+    def _history(self, state: FrozenDict, folder: Path) -> RedactedHistory:
+        if (key := digest(state["project"])) not in self._histories:
+            self._histories[key] = redacted_history(folder, state["project"], self._original)
+        return self._histories[key]
 
     def _result(
         self,
@@ -200,6 +211,10 @@ def uses_git(command: str) -> bool:
     return re.search(r"(?<![\w.-])git(?![\w.-])", command) is not None
 
 
+def _names(command: str, path: str) -> bool:
+    return posixpath.basename(path) in command
+
+
 def _has_history(state: FrozenDict) -> bool:
     return isinstance(get_in(state, ("project", "refs"), None), dict)
 
@@ -212,11 +227,8 @@ def _toolchain(state: FrozenDict, folder: Path | None, named: Mapping[str, Json]
     toolchain = toolchain_of(folder, named)
     needed = [path for path, value in named.items() if _is_named_only(path, value, *PACKAGE_FOLDERS)]
     lacking = [path for path in needed if path not in toolchain.mounts]
-    if _has_history(state):
-        if folder and (objects := folder / ".git" / "objects").is_dir():
-            toolchain = replace(toolchain, mounts=toolchain.mounts | {history.OBJECTS: str(objects)})
-        else:
-            lacking.append(f"{PROJECT}/.git")
+    if _has_history(state) and not (folder and (folder / ".git" / "objects").is_dir()):
+        lacking.append(f"{PROJECT}/.git")
     if lacking:
         raise InputError(
             f"--execute needs {lacking[0]}, of which the world has only the name; "

@@ -5,15 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Final
 
-from msgspec.structs import replace
-
 from simlayer.core.jsontext import JsonObject
-from simlayer.core.redaction import default_redactor
-from simlayer.domains.terminal.execution.job import JobResult
+from simlayer.domains.terminal.execution.redacted_history import RedactedHistory
 from simlayer.domains.terminal.project import git_output
 from simlayer.domains.terminal.snapshot import PROJECT, is_cache
 
-OBJECTS: Final = "/run/git-objects"  # where the sandbox shows those of the user's repository, read-only
+OBJECTS: Final = "/run/git-objects"  # where the sandbox shows the copy of the user's, read-only
 
 # Not the addresses of remotes, which may hold credentials, nor anything that starts a program.
 _SETTINGS: Final = r"^(user\.(name|email)|branch\..*\.merge|remote\..*\.fetch|core\.(filemode|autocrlf))$"
@@ -26,19 +23,22 @@ mkdir .git/info; printf "%s\\n" .venv venv node_modules >.git/info/exclude
 git add -A; git commit -q --allow-empty -m 'Initial commit'"""
 
 
-def checkout_script(state: JsonObject, folder: Path) -> str:
-    """Makes a repository with the branches and tags that the state's `project` names, over the borrowed objects.
+def checkout_script(state: JsonObject, folder: Path, copy: RedactedHistory) -> str:
+    """Makes a repository with the branches and tags that the state's `project` names, over the copied objects.
 
     git is told to leave alone the files of which the state has only the name, which it would take to be emptied.
     """
     project = state["project"]
     named = [path for path, value in state["files"].items() if isinstance(value, dict) and value.get("unknown")]
     skipped = shlex.join(f":(literal){path}" for path in named if path.startswith(f"{PROJECT}/") and not is_cache(path))
-    refs = "".join(f"{commit} {name}\n" for name, commit in sorted(project["refs"].items()))
-    texts = {"objects/info/alternates": OBJECTS, "packed-refs": refs, "HEAD": f"{project.get('head')}\n"}
-    for name in ("shallow", "info/exclude"):
-        with suppress(OSError):
-            texts[name] = (folder / ".git" / name).read_text("utf-8", "replace")
+    kept = {name: new for name, commit in project["refs"].items() if (new := copy.ids.get(str(commit)))}
+    refs = "".join(f"{commit} {name}\n" for name, commit in sorted(kept.items()))
+    head = str(project.get("head"))
+    texts = {"objects/info/alternates": OBJECTS, "packed-refs": refs, "HEAD": f"{copy.ids.get(head, head)}\n"}
+    if copy.shallow:
+        texts["shallow"] = "".join(f"{commit}\n" for commit in copy.shallow)
+    with suppress(OSError):
+        texts["info/exclude"] = (folder / ".git/info/exclude").read_text("utf-8", "replace")
     listing = "".join(
         git_output(folder, "config", "--local", "--null", "--get-regexp", *patterns)
         for patterns in ([_SETTINGS], _BRANCH_REMOTES)
@@ -48,21 +48,7 @@ def checkout_script(state: JsonObject, folder: Path) -> str:
             "set -e; git init -q",
             *(f"printf %s {shlex.quote(text)} > .git/{name}" for name, text in texts.items()),
             *(shlex.join(["git", "config", "--add", *entry.split("\n", 1)]) for entry in listing.split("\0")[:-1]),
-            "git read-tree HEAD" if refs else "",
+            "git read-tree HEAD" if project["refs"] else "",
             f"git ls-files -z -- {skipped} | git update-index -z --skip-worktree --stdin" if skipped else "",
         ]
     )
-
-
-def without_secrets(result: JobResult) -> JobResult:
-    """The history still has the secrets that were taken out of the state, and git may show or restore them."""
-    redactor, changes = default_redactor(in_code=True), dict(result.changes)
-    for path, entry in result.changes.items():
-        if (
-            entry
-            and "/.git/" not in path
-            and not is_cache(path)
-            and (clean := redactor.redact(entry.text)) != entry.text
-        ):
-            changes[path] = replace(entry, data=clean.encode())
-    return replace(result, text=redactor.redact(result.text), changes=changes)
