@@ -91,6 +91,7 @@ class Summary(Struct):
     steps: int
     kept_rules: int  # those that a person had written
     tools: list[ToolSummary]
+    domain: str = "mcp"
     backend: str = "reset"
     backend_evidence: str | None = None  # what shows that it is shared
     added: int = 0  # episodes
@@ -361,6 +362,7 @@ def _summary(output: PathLike, result: _Result, document: Document) -> Summary:
         steps=sum(tool.steps for tool in tools),
         kept_rules=sum(rule.written() for rule in rules),
         tools=tools,
+        domain=world.domain,
         backend=world.spec.backend or "reset",
         backend_evidence=learned.backend_evidence,
         added=merged.added,

@@ -88,3 +88,23 @@ def test_such_a_program_replays_under_another_name(write_world, domain):
     sim = simlayer.load(write_world(f"format: 1\ndomain: {domain}\n", state={"files": {}}, recordings=logs)).start()
     commands = ["echo 1/0 > b.py", "python3 b.py", "python3 b.py 2>&1 | cat"]
     assert [bash(sim, command).text for command in commands] == ["", trace.format("b"), trace.format("b")]
+
+
+def test_what_was_set_from_a_guess_is_not_known_until_it_is_set_again(world):
+    bash(sim := world.start(), 'x=$(git rev-parse HEAD); echo "x=$x"; cd "$(git rev-parse --show-toplevel)/sub"')
+    assert bash(sim, "echo ${x}").is_error and bash(sim, "pwd").confidence < 0.9
+    bash(sim, "x=1; cd /project")
+    assert bash(sim, "echo $x $PWD").confidence == 1
+
+
+def test_files_that_a_program_may_have_changed_are_not_called_equal(world):
+    bash(sim := world.start(), "cp a.py /tmp/a.py; perl -pi -e s/b/c/ a.py")
+    assert bash(sim, "diff /tmp/a.py a.py").is_error and bash(sim, "git diff").is_error
+
+
+def test_a_folder_of_unknown_content_is_not_called_empty(write_world):
+    state = {"files": FILES | {"/project/node_modules": {"type": "dir", "unknown": "generated"}}}
+    sim = simlayer.load(write_world("format: 1\ndomain: swe\n", state=state)).start()
+    commands = ["ls node_modules | wc -l", "grep -r x node_modules | head", "ls -d node_modules"]
+    commands += ["find . -path ./node_modules -prune -o -name a.py -print"]
+    assert [bash(sim, command).is_error for command in commands] == [True, True, False, False]

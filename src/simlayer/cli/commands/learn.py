@@ -122,6 +122,10 @@ def _print_next_step(summary: "Summary") -> None:
     explained = sum(tool.explained * tool.steps for tool in summary.tools) / (summary.steps or 1)
     if summary.has_code:
         print(f"Its tools.py stays, and the table leaves it out. Test it: simlayer check {shlex.quote(summary.world)}")
+    elif summary.steps and explained < _EXPLAINS_ENOUGH and summary.domain in ("terminal", "swe"):
+        print(
+            "\nPrograms such as test runners are replayed only on the recorded files. With --execute they run on any."
+        )
     elif summary.steps and explained < _EXPLAINS_ENOUGH:
         print(
             f"\nThe rules explain only {explained:.0%} of the replies. Tools in Python can do better: run this again "

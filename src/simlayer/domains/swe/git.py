@@ -89,6 +89,8 @@ def stand_in(space: Workspace, piece: str) -> str:
     if verb == "diff":
         tracked = [c for c in (found if "HEAD" in flags else unstaged) if c.old or added.get(c.path)]
         text = _diff(space, staged if flags & {"--cached", "--staged"} else tracked, flags)
+        if not text and notes_of(space.state).stale:
+            raise Unknown  # it would say that a program changed nothing, which is not known
     elif verb == "status":
         text = git_status.report(space, staged, unstaged, short=bool(flags))
     for change in found:

@@ -20,6 +20,7 @@ class Notes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stale: bool = False  # a command has since done unknown things to the files
     listed: Sequence[str] = ()  # directories whose names are known all the same
     unread: Sequence[str] = ()  # paths of which only the name is known
+    unsure: Sequence[str] = ()  # variables that were set from a guess; `PWD` stands for the directory
     capacity: int | None = None  # of the disk, once it has become small
     terminal: JsonObject | None = None  # the screen, and what is being typed
 

@@ -20,7 +20,7 @@ from simlayer.domains.terminal.notes import notes_of, with_notes
 from simlayer.domains.terminal.self_contained import cannot_write
 from simlayer.domains.terminal.shell import ShellResult, run
 from simlayer.domains.terminal.similar_commands import SAME_COMMAND, SimilarCommands
-from simlayer.domains.terminal.trust import Trust, assess_trust
+from simlayer.domains.terminal.trust import Trust, assess_trust, unsure_variables
 from simlayer.models.answer import MalformedAnswer
 
 log = logging.getLogger(__name__)
@@ -186,7 +186,8 @@ class CommandRun:
             trail = [*trail, self.command]
         if unexplained:
             state = with_notes(state, stale=True, listed=())
-        return with_notes(with_status(state, status), trail=trail)
+        unsure = unsure_variables(notes, self.command, guessed=guessed)
+        return with_notes(with_status(state, status), trail=trail, unsure=unsure)
 
 
 def with_status(state: FrozenDict, status: int) -> FrozenDict:

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
+from itertools import pairwise
 from typing import Final
 
 from simlayer.core.state import FrozenDict
@@ -17,6 +18,8 @@ from simlayer.domains.terminal.snapshot import OPAQUE
 _MISSING: Final = re.compile(r"([^\s:'\u2018]+)['\u2019]?(?: for reading)?: (?:No such file or|Not a) directory")
 _GLOB: Final = re.compile(r"[^\s*?]*[*?]\S*")
 _WALKS: Final = re.compile(r"(?:find|du|tree|rg|tar)\b.*|(?:ls|grep|cp|diff|zip) (?:.* )?-\w*[rR].*", re.DOTALL)
+_SETS: Final = re.compile(r"""(?<![\w$-])(?:(\w+)=|cd +(?=["']?[/$`]))("[^"]*"|\S*)""")
+_EXCLUDES: Final = re.compile(r"--exclude[\w-]*|-(?:i?path|i?name|wholename|I|g)")  # the next word is not looked into
 _PROBES: Final = ("-e", "-f", "-d", "-s", "-r", "-x", "-L")
 
 
@@ -34,6 +37,8 @@ def assess_trust(before: FrozenDict, command: str, result: ShellResult) -> Trust
     notes, tree = notes_of(before), files.Tree(before.get("files", {}))
     if ": command not found" in result.text and (notes.trail or notes.partial):
         return Trust.NONE
+    if _expands(command, unsure_variables(notes, command)):
+        return Trust.NONE
     after = files.Tree(result.state.get("files", {}))
     replaced = {absolute(files.cwd(before), s.saves) for s in outline(command).simples if s.saves and not s.appends}
     levels = [
@@ -44,12 +49,30 @@ def assess_trust(before: FrozenDict, command: str, result: ShellResult) -> Trust
     if result.unseen:  # one that a search only came across leaves the rest of its answer standing
         named = any(posixpath.basename(path) in command for path in result.unseen)
         levels.append(Trust.NONE if named or outline(command).reach == Reach.WRITES else Trust.SOME)
+    if notes.stale and levels and any(simple.program in ("diff", "cmp") for simple in outline(command).simples):
+        return Trust.NONE  # it asks what the unknown program has changed
+    if "PWD" in unsure_variables(notes, command):
+        levels.append(Trust.SOME)
     if notes.partial:
         changed = outline(command).reach == Reach.WRITES
         levels.append(Trust.SOME if changed or result.status else Trust.MOST)
         if "No such file" in result.text and not missing_paths(before, result.text):
             return Trust.NONE
     return min(levels, key=lambda level: level.value, default=Trust.FULL)
+
+
+def unsure_variables(notes: Notes, command: str, *, guessed: bool = False) -> Sequence[str]:
+    """Those that rest on a guess after `command`, such as `x` in `x=$(python3 a.py)`. A later value ends that."""
+    if not (guessed or notes.unsure):
+        return notes.unsure
+    values = [(name or "PWD", value) for name, value in _SETS.findall(command)]
+    computed = {name for name, value in values if guessed and re.search(r"\$\(|`", value)}
+    derived = {name for name, value in values if _expands(value, notes.unsure)}
+    return tuple(sorted(set(notes.unsure).difference(dict(values)) | computed | derived))
+
+
+def _expands(text: str, names: Sequence[str]) -> bool:
+    return any(re.search(rf"\$\{{?{name}\b", text) for name in names)
 
 
 def missing_paths(state: FrozenDict, output: str) -> list[str]:
@@ -72,6 +95,13 @@ def _of_path(notes: Notes, tree: files.Tree, path: str) -> Trust:
     return Trust.SOME if notes.stale else Trust.FULL
 
 
+def _entered(words: Sequence[str], here: str) -> list[str]:
+    """The paths whose content a program that lists or searches is asked for by name."""
+    if words[0] == "ls" and any(re.fullmatch(r"-\w*d\w*", word) for word in words):
+        return []
+    return [absolute(here, word) for flag, word in pairwise(words) if not _EXCLUDES.fullmatch(flag)]
+
+
 def _looked_at(state: FrozenDict, tree: files.Tree, command: str, result: ShellResult) -> Iterator[str]:
     """The directories whose names a command may have read, and the paths that it may have sought in silence."""
     here = files.cwd(state)
@@ -84,6 +114,7 @@ def _looked_at(state: FrozenDict, tree: files.Tree, command: str, result: ShellR
         walks = _WALKS.fullmatch(" ".join(simple.words)) is not None
         if walks or simple.program == "ls":
             named = [path for path, word in zip(paths, operands, strict=True) if tree.kind(path) or word[:1] == "/"]
+            yield from (f"{path}/*" for path in _entered(simple.words, here) if posixpath.basename(path) in OPAQUE)
             for path in named or [here]:
                 yield from tree.walk(path) if walks else (path,)
                 if any(re.fullmatch(r"-\w*[lFpsS]\w*", word) for word in simple.words):
