@@ -3,7 +3,8 @@
     python benchmarks/list_apps/record.py APP WHERE OUT FIRST_SEED COUNT
 
 For `todomvc`, WHERE is the folder `.tools/todomvc/node_modules/todomvc/examples/vanillajs`. For `django`, it is the
-address at which django_sites.py runs.
+address at which django_sites.py runs. For `raztodo`, it is that of raztodo-web's `rt-web`, whose tasks are deleted:
+start it with an empty folder as HOME.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from random import Random
+from urllib.request import urlopen
 
 import users
 
@@ -38,6 +40,8 @@ def served(folder):
 
 
 def recorded(app, origin, seed):
+    if app == "raztodo":
+        urlopen(f"{origin}/api/tasks/clear", data=b"").close()
     with simlayer.launch("web", url=f"{origin}/") as browser:
         first = browser.episode_fields["initial_observation"]
         user = users.User(browser, first, Random(seed))

@@ -121,3 +121,39 @@ def use_django(user):
                 user.do("click", user.find("button", "Yes"))
             else:
                 user.do("click", user.find("link", "Sites", user.screen.nodes[::-1]))
+
+
+def task_rows(screen):
+    return [row for row in subtrees(screen, "listitem") if any(node.role == "heading" for node in row)]
+
+
+def raztodo_list(screen):
+    """Each row's title, and whether it is done."""
+    return [(row[1].name, any(node.name == "Undo" for node in row)) for row in task_rows(screen)]
+
+
+def use_raztodo(user):
+    """Two additions and seven random things. A row's buttons work only under the pointer."""
+    random = user.random
+    verbs = ["feed", "walk", "buy", "call", "fix", "pack", "wash", "read", "plan", "mail", "paint", "book"]
+    things = ["cat", "dog", "milk", "mum", "bike", "bags", "car", "notes", "trip", "taxes", "fence", "hotel"]
+    titles = random.sample([f"{verb} {thing}" for verb in verbs for thing in things], 20)  # a taken one is refused
+    choices = ["add", "add", "Done", "Done", "Delete", "tab", "tab", "tab", "empty", "Edit"]
+    for turn in range(9):
+        thing, rows = "add" if turn < 2 else random.choice(choices), task_rows(user.screen)
+        if thing == "add":
+            user.do("fill", user.find("textbox", "Task title"), value=titles.pop())
+        if thing == "add" and random.random() < 0.5:
+            user.do("click", user.find("button", "Add task"))
+        elif thing in ("add", "empty"):
+            user.do("press", user.find("textbox", "Task title"), key_comb="Enter")
+        elif thing == "tab":
+            user.do("click", user.find("tab", random.choice(["All", "Pending", "Done"])))
+        elif rows:
+            at = random.randrange(len(rows))
+            user.do("hover", rows[at][1])
+            row = task_rows(user.screen)[at]
+            user.do("click", user.find("button", thing, row) or user.find("button", "Undo", row))
+            if thing == "Edit":
+                user.do("fill", user.find("textbox", "Title"), value=titles.pop())
+                user.do("click", user.find("button", "Save"))

@@ -41,3 +41,8 @@ def test_a_drafted_task_speaks_of_labels(tmp_path):
     (task,) = draft_tasks(world(tmp_path, form(), posts("a", "feed cat")))
     assert '- Set the textbox "Message" to "feed cat"\n- Click the button "Send"\n' in task.prompt
     assert task.checks[0] == '"Last: feed cat!" in state.screen'
+
+
+def test_spaces_that_a_tree_may_drop_are_not_sure(tmp_path):
+    sim = world(tmp_path, form(), posts("a", "feed cat"), posts("b", "pack bags"), posts("c", "go home")).start()
+    assert sim.fork().step(*fill(1, " call Ada")).confidence < 0.9 <= sim.step(*fill(1, "call Ada")).confidence

@@ -6,6 +6,7 @@ from support import make_world
 import simlayer
 from simlayer.core.records import Episode
 from simlayer.domains.gui.tree import parse
+from simlayer.domains.gui.wording import item_in_words
 from simlayer.learn.tasks import draft_tasks
 from simlayer.runtime.replay import replay
 
@@ -136,3 +137,8 @@ def test_a_table_is_found_though_each_episode_adds_one_row(tmp_path):
     state = {"screen": Contacts(0).first}
     sim = simlayer.load(make_world(tmp_path / "world", "format: 1\ndomain: os\n", state, map(adds, range(3)))).start()
     assert [item["Name"] for item in sim.state["items"]] == ["Ada Byron", "Kenji Ito"]
+
+
+def test_a_flag_that_a_button_shows_is_not_told_as_a_state():
+    item = {"Name": "Ada", "Unstar": True, "checked": False}
+    assert item_in_words(item) == '"Name" is "Ada", with "Unstar" in its row, not checked'

@@ -27,6 +27,8 @@ PAGES = {
         <iframe srcdoc="<input aria-label='Inner'>"></iframe>""",
     "other.html": "<title>Other</title><h1>Welcome</h1>",
     "image.svg": '<svg xmlns="http://www.w3.org/2000/svg"><title>Dot</title></svg>',
+    "late.html": """<button onclick="fetch('slow.txt').then(reply => reply.text()).then(text =>
+        setInterval(() => this.textContent == text || (this.textContent = text), 50))">Load</button>""",
     "slow.txt": "arrived",
 }
 MINIWOB = ROOT / ".tools/miniwob/miniwob/html"
@@ -93,6 +95,11 @@ def test_ids_last_as_long_as_the_page(browser, ids):
 
 def test_the_reply_waits_for_timers_and_requests(browser, ids):
     assert node(browser.step("click", {"bid": ids("Load")}), "arrived")
+
+
+def test_the_page_gets_time_to_show_a_reply_that_has_just_come(browser, site):
+    screen = browser.step("goto", {"url": f"{site}/late.html"})
+    assert node(browser.step("click", {"bid": node(screen, "Load").id}), "arrived")
 
 
 def test_a_dialog_is_accepted_and_shown_once(browser, ids):

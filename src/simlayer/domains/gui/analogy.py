@@ -25,6 +25,7 @@ class Prediction(Struct, frozen=True):
     shows: bool = True  # whether the reply holds the screen
     source: Source = "rule"
     confidence: float = 1.0
+    disputed: frozenset[str] = frozenset()  # the names on the screen that a good part of the vote was against
 
 
 def by_analogy(library: ScreenIndex, case: Case, move: GestureContext, choose: Choose) -> Prediction:

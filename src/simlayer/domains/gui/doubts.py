@@ -31,6 +31,11 @@ def most_confidence(library: ScreenIndex, move: GestureContext, screen: Screen, 
     return ONE_WITNESS if len(witnesses) == 1 or any(map(library.varies, brought - own)) else 1.0
 
 
+def has_spare_spaces(move: GestureContext) -> bool:
+    """Whether a field is filled with spaces that some trees show and others, such as Playwright's, drop."""
+    return move.gesture.kind == "fill" and bool(move.text) and "  " in f" {move.text} "
+
+
 def _lacks_entry(move: GestureContext, case: Case) -> bool:
     """Whether the case sent a field's text off, and that field is blank here."""
     if move.gesture.kind not in ("click", "press") or case.after == case.screen:

@@ -14,7 +14,7 @@ from simlayer.core.jsontext import JsonObject
 from simlayer.core.records import Action, Episode, Observation, Step, tool_id
 from simlayer.core.state import FrozenDict
 from simlayer.domains.engine import Draft, Engine, EngineConfig, EngineRequest, EngineResult, ModelQuery
-from simlayer.domains.gui import asking, obstacles, reach
+from simlayer.domains.gui import asking, doubts, obstacles, reach
 from simlayer.domains.gui.actions import BadAction, Gesture, gestures, is_gesture, readable_gestures
 from simlayer.domains.gui.analogy import Prediction
 from simlayer.domains.gui.cases import GestureContext, nearest, steps_of
@@ -209,6 +209,8 @@ class GuiEngine(Engine):
             outcome = predict(self._library, move)
         if outcome.failed and not outcome.shows:
             return outcome, move.visit
+        if outcome.source == "rule" and doubts.has_spare_spaces(move):
+            outcome = replace(outcome, confidence=min(outcome.confidence, doubts.ONE_WITNESS))
         return outcome, replace(move.leading_to(outcome.screen), listing=listing)
 
     def _first_screen(self, state: JsonObject, observation: str | None) -> str:

@@ -16,6 +16,7 @@ from simlayer.domains.gui.rewrite import Rewrite, translator
 from simlayer.domains.gui.tree import Screen, parse
 
 _VOTERS = 8
+_DISSENT = 0.1  # the share of a vote from which a text is disputed
 _LOCAL_WEIGHT = 0.01  # of the local rules alone, beside the cases, for a gesture that they cover
 _BY_ENTER = 0.8  # the chance that Enter in a field does what the next button does
 _BACK_IN_AN_APP = 0.55  # on the development apps, Back led to the expected screen about half the time
@@ -90,7 +91,7 @@ def _by_vote(
     plausible = covered or inert or _loaded(library, move)
     ballots = [(outcome, weights[case]) for case, outcome in votes.items()]
     winner, share = _consensus(move.screen, [*ballots, (own, _LOCAL_WEIGHT if plausible else 1e-9)])
-    key = _key(winner)
+    winner, key = replace(winner, disputed=_disputed(winner, ballots)), _key(winner)
     agreeing = [case for case in voters if _key(votes[case]) == key]
     # A server's remarks on an action that worked, such as the code that it ran, are not the rules' business.
     by_rule = covered and _key(own if own.failed or winner.failed else replace(own, message=winner.message)) == key
@@ -109,6 +110,7 @@ def _by_vote(
         confidence = most
     for case in voters:
         if _same_situation(case, move) and _key(recorded := _as_recorded(case, confidence)) == key:
+            recorded = replace(recorded, disputed=winner.disputed)
             return recorded if case.screen == move.screen else replace(recorded, screen=winner.screen)
     return replace(winner, source="rule" if by_rule or confidence >= RULE else "guess", confidence=confidence)
 
@@ -217,6 +219,15 @@ def _texts(move: GestureContext) -> set[tuple[str, str]]:
 
 def _key(outcome: Prediction) -> Hashable:
     return outcome.message, tuple(node.but(id=None) for node in outcome.screen.nodes)
+
+
+def _disputed(winner: Prediction, ballots: list[tuple[Prediction, float]]) -> frozenset[str]:
+    against: dict[str, float] = defaultdict(float)
+    for outcome, weight in ballots:
+        for name in winner.screen.names - outcome.screen.names:
+            against[name] += weight
+    total = sum(weight for _, weight in ballots)
+    return frozenset(name for name, weight in against.items() if weight > _DISSENT * total)
 
 
 def _consensus(before: Screen, ballots: list[tuple[Prediction, float]]) -> tuple[Prediction, float]:

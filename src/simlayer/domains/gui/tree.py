@@ -50,6 +50,10 @@ class Screen(Struct, frozen=True, cache_hash=True):
     def text(self) -> str:
         return self.framing(self.lines())
 
+    @property
+    def names(self) -> set[str]:
+        return {node.name for node in self.nodes if node.name}
+
     def framing(self, lines: Iterable[str]) -> str:
         """The text of this screen, if it had these lines."""
         body = "\n".join(lines)

@@ -27,6 +27,7 @@ _PHRASES = {
     "home": "Go to the home screen",
     "wait": "Wait",
 }
+_STATES = ("checked", "selected", "pressed", "expanded", "disabled")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
@@ -39,8 +40,15 @@ def action_in_words(action: Action, screen: Screen) -> str | None:
 def item_in_words(item: Mapping[str, object]) -> str:
     """Such as `"Name" is "Ada", not checked`."""
     texts = [f"{_quoted(name)} is {_quoted(value)}" for name, value in item.items() if isinstance(value, str)]
-    flags = [name if value else f"not {name}" for name, value in item.items() if isinstance(value, bool)]
+    flags = [_flag_in_words(name, value) for name, value in item.items() if isinstance(value, bool)]
     return ", ".join((*texts, *flags))
+
+
+def _flag_in_words(name: str, is_set: bool) -> str:
+    """A flag that is no state is named after an element. A button such as "Undo" says what a row is not."""
+    if name.partition(" ")[0] in _STATES:
+        return name if is_set else f"not {name}"
+    return f"{'with' if is_set else 'without'} {_quoted(name)} in its row"
 
 
 def _gesture_in_words(gesture: Gesture, screen: Screen) -> str | None:

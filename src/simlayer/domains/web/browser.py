@@ -44,6 +44,7 @@ class Browser:
         # Only a user who began with a local file lets the agent read others.
         self._schemes = ("http:", "https:", "about:blank", *["file:"] * (options.url or "").startswith("file:"))
         self._requests: dict[Request, float] = {}
+        self._finished_requests = 0
         self._outlines: dict[Page, PageOutline] = {}
         self._alerts: list[str] = []
         self._crashed = False
@@ -122,6 +123,7 @@ class Browser:
 
     def _finished(self, request: Request) -> None:
         self._requests.pop(request, None)
+        self._finished_requests += 1
 
     def _accept(self, dialog: Dialog) -> None:
         """An open dialog stops the page, which then cannot be read."""
@@ -134,15 +136,16 @@ class Browser:
             raise SimlayerError(f"Chromium has crashed or was closed: {_reason(error)}") from None
 
     def _settle(self) -> None:
+        """Waits until the page is still with no request going on. A reply that has just come may yet change it."""
         deadline = time.monotonic() + _REQUEST_SECONDS
         while True:
-            page = self._page
+            page, finished = self._page, self._finished_requests
             page.wait_for_load_state("domcontentloaded")
             # Unlike `evaluate`, this gives up on a page whose script never ends.
             page.wait_for_function(f"async () => (await {_SETTLED}, true)", timeout=self._timeout_ms)
             now = time.monotonic()
             loading = any(now - began < _REQUEST_SECONDS for began in self._requests.values())
-            if now > deadline or (page is self._page and not loading):
+            if now > deadline or (page is self._page and not loading and finished == self._finished_requests):
                 return
 
     def _read(self, page: Page) -> str:

@@ -27,6 +27,7 @@ class Listing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     editing: bool = False  # whether the program has put the current item into fields
     pointer: tuple[int, bool] | None = None  # a position among the rows, and whether a row was there when it came
     unsure: bool = False  # whether a gesture with an unknown effect came since the list was last really seen
+    doubted: dict[str, float] = field(default_factory=dict)  # texts on show that an answer was unsure of
 
     @property
     def visible(self) -> list[int]:

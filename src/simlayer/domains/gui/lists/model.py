@@ -24,10 +24,11 @@ from simlayer.domains.gui.lists.frame import Frame
 from simlayer.domains.gui.lists.layout import PLACEHOLDER, find_rows, frame_of, is_being_edited, learn_layout
 from simlayer.domains.gui.lists.reading import Control, Reader
 from simlayer.domains.gui.lists.rules import Rule, RuleLearner, Traced, circumstances
+from simlayer.domains.gui.lists.trials import Trials, doubted_texts
 from simlayer.domains.gui.predict import RULE, as_recorded_after_same_history, as_shown, predict, rated
 from simlayer.domains.gui.rewrite import mentions
 from simlayer.domains.gui.tree import BY_NAME, Screen, parse
-from simlayer.domains.gui.visit import Visit, field_names, text_of
+from simlayer.domains.gui.visit import Visit, field_names
 
 _MOST_STEPS = 1500  # that are learned from
 _EXPLAINED = 0.7  # the share of the recorded changes of rows that the rules must explain, or they are not used
@@ -38,6 +39,7 @@ _LOOKS = ("wait", "scroll", "hover")
 class _Decision(Struct, frozen=True):
     """What a gesture does to the list."""
 
+    control: Control
     listing: Listing
     subject: Record  # the item that the next screen may speak of
     like: Sequence[Traced]  # the recorded gestures that did the same
@@ -77,15 +79,7 @@ class ListModel:
         self._frame = Frame(self._columns, samples)
         self._framed_cases = {step.case: self._framed_case(step) for step in trace}
         self._frames = library.with_cases(list(self._framed_cases.values()))
-        # How often the rows come out as they were recorded.
-        self._likeness = fmean(
-            _wording(self._rows(replace(step.predicted, editing=step.after.editing)))
-            == _wording(self._columns.rows(step.case.after))
-            for step in trace
-            if step.right
-        )
-        if self._columns.copies_made_up_texts:
-            self._likeness = min(self._likeness, ONE_WITNESS)
+        self._trials = Trials(trace, self._from_other_episodes)
 
     def holds(self, listing: Listing) -> bool:
         """Whether these are items of this list, and not something else that a world keeps under that name."""
@@ -95,7 +89,8 @@ class ListModel:
         nodes = move.screen.nodes
         if (move.gesture.target is not None and move.at is None) or local.refusal(nodes, move.gesture, move.at):
             refusal = predict(self._library, move)
-            return rated(refusal, min(refusal.confidence, _UNSURE)) if listing.unsure else refusal, listing
+            doubts = [*listing.doubted.values(), *[_UNSURE] * listing.unsure]
+            return rated(refusal, min(refusal.confidence, *doubts)) if doubts else refusal, listing
         decision = self._decide(move, listing)
         recorded = as_recorded_after_same_history(self._library, move)
         if recorded and self._has_recorded_items(move, listing):
@@ -104,18 +99,22 @@ class ListModel:
         if framed.failed:
             return replace(framed, screen=move.screen), listing
         after = replace(decision.listing, unsure=listing.unsure or decision.confidence <= _UNSURE)
-        likeness = framed.confidence * self._likeness
+        likeness = min(framed.confidence, max(self._trials.confidence(decision.control), RULE))
         if decision.like and framed.confidence > GUESS:  # a split vote on the frame leaves the items as sure as before
             likeness = max(likeness, RULE)
+        if self._columns.copies_made_up_texts:
+            likeness = min(likeness, ONE_WITNESS)
+        old = self._fitted(move, move.screen, after)
+        after = replace(after, doubted=doubted_texts(listing.doubted, old, framed, max(likeness, RULE)))
         is_usual = not listing.unsure and self._frame.knows(after)
-        confidence = min(likeness, decision.confidence, 1 if is_usual else _UNSURE)
+        confidence = min(likeness, decision.confidence, 1 if is_usual else _UNSURE, *after.doubted.values())
         return rated(replace(framed, screen=self.drawn(move, framed.screen, after)), confidence), after
 
     def observe(self, move: GestureContext, listing: Listing, screen: Screen) -> Listing:
         """The list after a gesture that really led to this screen."""
         after = self._reader.corrected(self._decide(move, listing).listing, screen)
         unsure = after.unsure and not (self._reader.shows_list(screen) and len(after.visible) == len(after.items))
-        return replace(after, editing=self._reader.is_editing(after, move, screen), unsure=unsure)
+        return replace(after, editing=self._reader.is_editing(after, move, screen), unsure=unsure, doubted={})
 
     def drawn(self, move: GestureContext, screen: Screen, listing: Listing) -> Screen:
         """The screen, or its frame, with these items. Elements that were there before the gesture keep their ids."""
@@ -133,6 +132,14 @@ class ListModel:
         new = frozenset(range(len(nodes))) - {now for was, now in kept.items() if move.screen.nodes[was].id}
         style = self._library.usual_id_style
         return frame.showing(ids.assign_ids(nodes, new, style, 0 if reloads else move.visit.top))
+
+    def _from_other_episodes(self, step: Traced) -> Screen | None:
+        """The screen after a recorded gesture, if only other episodes vote. `None` if no other did the same."""
+        decision = self._decide(step.case, step.found)
+        if not (like := [other for other in decision.like if other.case.episode != step.case.episode]):
+            return None
+        frame = self._predict_frame(step.case, replace(decision, like=like))
+        return self.drawn(step.case, frame.screen, decision.listing)
 
     def _has_recorded_items(self, move: GestureContext, listing: Listing) -> bool:
         """False if something other than the gestures so far, such as a task's state, has made the items."""
@@ -166,7 +173,7 @@ class ListModel:
         opens_form = after.editing and any(_fills_form(self._reader, step) for step in like)
         shows_list = bool(like) and all(step.right is not None for step in like)
         refused = rule.takes_form and effect.kind == "none"
-        return _Decision(after, _subject(before, after), like, confidence, shows_list, refused, opens_form)
+        return _Decision(control, after, _subject(before, after), like, confidence, shows_list, refused, opens_form)
 
     def _by_default(self, move: GestureContext, control: Control) -> tuple[Rule, list[Traced], float]:
         """For a control that was never recorded. Looking, typing and going to an address leave the items alone."""
@@ -333,8 +340,3 @@ def _form(item: Record) -> list[tuple[str, int]]:
 
 def _subject(before: Listing, after: Listing) -> Record:
     return next((each.items[each.current] for each in (after, before) if each.current is not None), {})
-
-
-def _wording(rows: Sequence[Nodes]) -> list[object]:
-    """A field is left out, since what is typed into it is no matter of drawing."""
-    return [(node.role, text_of(node), node.has("checked")) for row in rows for node in row if not roles.is_field(node)]

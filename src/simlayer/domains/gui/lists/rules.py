@@ -40,6 +40,7 @@ class Traced(Struct, frozen=True):
 
     case: Case
     control: Control
+    found: Listing  # as the gesture found it
     before: Listing  # aimed at the gesture's row
     inputs: Inputs
     circumstances: frozenset[str]
@@ -117,14 +118,14 @@ class RuleLearner:
         for case in cases:
             if not trace or trace[-1].case.after != case.screen:  # a step between the two could not be read
                 listing = reader.corrected(listing, case.screen)
-            before = reader.aimed(listing, case)
+            found, before = listing, reader.aimed(listing, case)
             control, inputs = reader.control(before, case), reader.inputs(before, case, start)
             met = circumstances(reader, before, inputs)
             predicted = apply(rules.get(control, Rule()).effect_in(met), before, inputs)
             right = reader.agrees(predicted, case.after) if reader.shows_list(case.after) else None
             listing = reader.corrected(predicted, case.after)
             listing = replace(listing, editing=reader.is_editing(listing, case, case.after))
-            trace.append(Traced(case, control, before, inputs, met, predicted, listing, right))
+            trace.append(Traced(case, control, found, before, inputs, met, predicted, listing, right))
         return trace
 
     def _best_rule(self, control: Control, traces: Sequence[Sequence[Traced]]) -> Rule:
