@@ -45,4 +45,4 @@ def test_a_drafted_task_speaks_of_labels(tmp_path):
 
 def test_spaces_that_a_tree_may_drop_are_not_sure(tmp_path):
     sim = world(tmp_path, form(), posts("a", "feed cat"), posts("b", "pack bags"), posts("c", "go home")).start()
-    assert sim.fork().step(*fill(1, " call Ada")).confidence < 0.9 <= sim.step(*fill(1, "call Ada")).confidence
+    assert sim.fork().step(*fill(1, " call Ada")).confidence <= 0.8 < sim.step(*fill(1, "call Ada")).confidence

@@ -1,7 +1,9 @@
 from domains.gui.list_programs import Program
 from domains.gui.test_lists import act, learned
+from support import run_cli
 
 from simlayer import Element as E
+from simlayer import write_episodes
 from simlayer.runtime.replay import replay
 
 
@@ -68,3 +70,9 @@ def test_a_doubtful_text_stays_doubtful_until_it_is_really_seen(tmp_path):
     assert act(sim, "Name", "oat").confidence <= max(added.confidence, 0.5) < 0.8
     sim.observe("noop", {}, sim.state["screen"])
     assert act(sim, "Name", "spelt").confidence > 0.8
+
+
+def test_learn_says_that_its_table_does_not_measure_new_screens(tmp_path):
+    write_episodes(tmp_path / "links.jsonl", [Links.episode(0, turns=1)])
+    result = run_cli("learn", tmp_path / "links.jsonl", "-o", tmp_path / "world")
+    assert "--holdout 0.2 measures new ones" in result.stdout

@@ -132,6 +132,8 @@ def _print_next_step(summary: "Summary") -> None:
             f"with --force and --model NAME or --coder 'CMD {{prompt}}', or point your coding agent at "
             f"{Path(summary.world, 'AGENTS.md')}."
         )
+    elif summary.steps and summary.domain in ("web", "android", "os") and summary.holdout is None:
+        print("\nThe table counts recorded screens, which are replayed. --holdout 0.2 measures new ones.")
 
 
 def _print_build(report: "BuildReport") -> None:

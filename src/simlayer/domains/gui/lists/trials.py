@@ -6,7 +6,8 @@ from simlayer.domains.gui.analogy import Prediction
 from simlayer.domains.gui.doubts import ONE_WITNESS
 from simlayer.domains.gui.lists.reading import Control
 from simlayer.domains.gui.lists.rules import Traced
-from simlayer.domains.gui.tree import Node, Screen
+from simlayer.domains.gui.tree import Screen
+from simlayer.formats.screen import Node
 
 _MOST_TRIALS = 24  # for one control
 _SURE = 0.9
