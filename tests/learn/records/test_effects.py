@@ -74,6 +74,24 @@ def test_a_write_is_unsure_in_a_state_in_which_it_was_never_recorded():
     assert sim.step("comment", {"ticket": "T-1", "body": "two"}).confidence <= 0.5
 
 
+def test_leaving_a_state_that_no_recorded_call_left_is_unsure():
+    class NeverReopened(back_ends.Tracker):
+        def set_status(self, ticket, status):
+            self.found(self.tickets, ticket, "ticket")["status"] = status
+            return self.tickets[ticket]
+
+        def choose(self):
+            if not self.tickets or self.chance.random() < 0.7:
+                return super().choose()
+            key = self.chance.choice(list(self.tickets))
+            status = "closed" if self.tickets[key]["status"] == "closed" else self.chance.choice(["open", "closed"])
+            return "set_status", {"ticket": key, "status": status}
+
+    sim = start(NeverReopened)
+    assert sim.step("set_status", {"ticket": "T-1", "status": "closed"}).confidence > 0.9
+    assert sim.step("set_status", {"ticket": "T-1", "status": "open"}).confidence <= 0.5
+
+
 def test_a_refusal_that_only_other_tools_showed_is_likely():
     class Careful(back_ends.Tracker):
         def choose(self):

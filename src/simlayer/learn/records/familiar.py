@@ -57,7 +57,8 @@ class Familiar:
         for target in (target for target in outcome.targets if outcome.change and target.is_named):
             if target is not outcome.inserted and not target.is_optional:
                 named = _named(target)
-                yield from (f"{named.exists} and {test}" for test in self._tried_states(named))
+                tests = *self._tried_states(named), *self._tried_moves(named)
+                yield from (f"{named.exists} and {test}" for test in tests)
         yield from self.removals(outcome).values()
         for named in self._lists:
             states = self._tried_states(named) if outcome.change else ()
@@ -108,6 +109,17 @@ class Familiar:
         for column, states in self._effects.states_of(named.table).items():
             if rows and (untried := [state for state in states if all(row.get(column) != state for row in rows)]):
                 yield f"{optional_source(named.row, (column,))} not in {literal(untried)}"
+
+    def _tried_moves(self, named: _Named) -> Iterator[str]:
+        """Leaving a state that no call left may be refused, or undo more, as reopening a closed ticket may."""
+        rows = [named.rows(call) for call in self._accepted]
+        for column, states in self._effects.states_of(named.table).items():
+            for argument in (each for each in self._arguments if is_namesake(column, each.name)):
+                calls = zip(rows, argument.values, strict=True)
+                left = [row.get(column) for found, new in calls for row in found if new not in (None, row.get(column))]
+                if final := [state for state in states if state not in left]:
+                    stored = optional_source(named.row, (column,))
+                    yield f"({stored} not in {literal(final)} or {argument.source} in [null, {stored}])"
 
     def _tried_use(self, target: Target) -> str | None:
         """A record that others refer to is often refused deletion, or only deactivated. Both cases must be recorded."""
