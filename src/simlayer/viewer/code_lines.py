@@ -21,19 +21,19 @@ class ToolsFile:
         taken = {(each.line, each.kind) for number, each in enumerate(self._branches) if number in result.branches}
         called = [each for each in self._functions if (each.lineno, "function") in taken]
         own = [each for each in called if any(d.lineno <= tool.line <= each.lineno for d in each.decorator_list)]
-        raised = [end for each in own + called if isinstance(end := _exit(each.body, taken), ast.Raise)]
+        raised = [end for each in own + called if isinstance(end := _ending(each.body, taken), ast.Raise)]
         if raised and result.is_error:
             return raised[0].lineno
-        end = _exit(own[0].body, taken) if own else None
+        end = _ending(own[0].body, taken) if own else None
         return end.lineno if end else tool.line
 
 
-def _exit(block: Iterable[ast.stmt], taken: Taken) -> ast.stmt | None:
+def _ending(block: Iterable[ast.stmt], taken: Taken) -> ast.stmt | None:
     """The first `return` or `raise` on the branches that were taken."""
     for statement in block:
         if isinstance(statement, ast.Return | ast.Raise):
             return statement
-        if end := _exit(_entered(statement, taken), taken):
+        if end := _ending(_entered(statement, taken), taken):
             return end
     return None
 
