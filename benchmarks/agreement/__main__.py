@@ -1,7 +1,7 @@
 """How often a simulated verdict is the real server's: `simlayer test --confirm` on `server-memory` and on Kinto.
 
     make tools      # it also needs curl
-    .venv/bin/python benchmarks/agreement [--agents hasty careful model] [--seeds 1 2] [--work FOLDER]
+    .venv/bin/python benchmarks/agreement [--agents hasty careful model] [--seeds 3 4] [--work FOLDER]
 
 Each world is learned from 40 episodes with no model. An agent plays ten tasks on each server, clean and under three
 faults. The `--reset` command dumps the server's data before it empties it, so each real verdict is checked against a
@@ -103,7 +103,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--servers", nargs="+", default=["memory", "kinto"], choices=["memory", "kinto"])
     parser.add_argument("--agents", nargs="+", default=list(AGENTS), choices=list(AGENTS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2], help="0 was used for development")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[3, 4], help="0 to 2 were used in development")
     parser.add_argument("--results", type=Path, default=HERE / "results.json")
     parser.add_argument("--work", type=Path, help="where to keep the worlds and the reports")
     options = parser.parse_args()
