@@ -119,6 +119,7 @@ def test_caught(sim):
 """
 
 
+@pytest.mark.slow
 def test_the_urls_lead_to_the_tests_own_simulation(tmp_path):
     spec = """
         format: 2

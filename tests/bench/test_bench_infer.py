@@ -55,6 +55,7 @@ def test_a_request_is_the_official_one_and_the_row_comes_back_with_gen(arguments
     assert written == given | {"gen": "<think>hm</think>raw"}
 
 
+@pytest.mark.slow
 def test_32_rows_are_in_flight_and_the_file_is_in_input_order(arguments, model, output, tmp_path):
     rows, together = [row(str(n)) for n in range(32)], threading.Barrier(32, timeout=30)
     data_in(tmp_path, rows)

@@ -18,6 +18,7 @@ def from_tools(tmp_path, data):
     return simlayer.load(tmp_path / "w")
 
 
+@pytest.mark.slow
 def test_the_example_works_and_is_not_overwritten(tmp_path):
     assert run_cli("new", "mcp", "-o", tmp_path / "w").returncode == 0
     sim = simlayer.load(tmp_path / "w").start(strict=True)
@@ -88,6 +89,7 @@ def test_real_tool_lists_are_kept_whole_and_every_tool_answers(tmp_path):
     assert structured
 
 
+@pytest.mark.slow
 def test_a_real_server_is_asked_for_its_tools(tmp_path):
     if not (server := ROOT / ".tools/mcp-npm/node_modules/.bin/mcp-server-filesystem").exists():
         missing("server-filesystem is not installed; run `make tools`")

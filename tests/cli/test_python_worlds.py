@@ -91,6 +91,7 @@ def test_score_audit_and_bench(world, cli, tmp_path):
     assert "Leak" in lines_of(tmp_path / "out" / "predictions.jsonl")[0]["gen"]
 
 
+@pytest.mark.slow
 def test_variants_carry_the_code_and_do_not_pin_its_counters(world, cli, allowed, tmp_path):
     cli("invent", "variants", world, "-o", tmp_path / "made", "--count", 4, "--jobs", 2, "--difficulty", "easy")
     assert (tmp_path / "made/train/tools.py").read_bytes() == (world / "tools.py").read_bytes()

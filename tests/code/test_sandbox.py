@@ -116,6 +116,7 @@ def forged(answer):
     return f"os.write(4, {answer!r}.encode() + b'\\n')\nwhile True: pass"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "reason", "message"),
     [
@@ -146,6 +147,7 @@ def test_code_that_goes_wrong_gets_a_clear_error_and_the_next_call_works(body, r
     assert call(runner, "good").text == "fine"
 
 
+@pytest.mark.slow
 def test_a_hang_that_turns_off_its_alarm_or_comes_while_loading_is_stopped(monkeypatch):
     monkeypatch.setattr("simlayer.code.sandbox.process._GRACE_SECONDS", 0.5)
     runner = runner_of("__import__('signal').alarm(0)\n__import__('time').sleep(999)", seconds=1)
@@ -162,6 +164,7 @@ def test_an_exception_has_its_line_and_prints_go_to_stderr_as_plain_text(capfd):
     assert capfd.readouterr() == ("", "a?[2J\nb\n")
 
 
+@pytest.mark.slow
 def test_without_a_working_sandbox_it_refuses_in_one_line(folder, tmp_path):
     (programs := tmp_path / "bin").mkdir()
     for cause in ("install it", "No permissions to create new namespace"):
@@ -229,6 +232,7 @@ def is_running(pid):
         return False
 
 
+@pytest.mark.slow
 def test_it_dies_with_its_parent(folder):
     code = "os.setsid(), __import__('signal').alarm(0), __import__('time').sleep(90)"
     script = f"import simlayer; sim = simlayer.load({str(folder)!r}).start(); print(flush=True); "

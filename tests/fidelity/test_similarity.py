@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from json_values import seeded, texts, values
 
@@ -9,6 +10,7 @@ from simlayer.fidelity.similarity import reply_diff, similarity
 replies = texts | values.map(json.dumps)
 
 
+@pytest.mark.slow
 @seeded
 @given(replies, replies)
 def test_only_an_exact_match_scores_one_and_has_no_diff(a, b):

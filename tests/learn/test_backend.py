@@ -144,6 +144,7 @@ def test_each_scored_episode_follows_the_one_before(world):
     assert (result.free_run.match, result.next_step.match) == (1, 1)
 
 
+@pytest.mark.slow
 def test_learn_says_so_and_a_person_may_overrule_it(tmp_path):
     episodes, folder = write_lines(tmp_path / "e.jsonl", never_reset(Tracker, 4)), tmp_path / "world"
     assert "share one back end (" in run_cli("learn", episodes, "-o", folder).stdout
@@ -182,12 +183,14 @@ def test_a_recorded_write_on_which_the_code_raises_leaves_the_rest_but_casts_dou
     assert "tools.py:6" in caplog.text
 
 
+@pytest.mark.slow
 def test_learning_again_keeps_a_shared_back_end_and_its_evidence(tmp_path):
     episodes, folder = write_lines(tmp_path / "e.jsonl", never_reset(RandomTracker, 4)), tmp_path / "world"
     for _ in range(2):
         assert "saw what an earlier one wrote" in run_cli("learn", episodes, "-o", folder, "--force").stdout
 
 
+@pytest.mark.slow
 def test_the_clock_of_a_learned_world_starts_after_the_recordings(tmp_path):
     rows = [episode(n, ("add_note", {"text": "a"}, json.dumps({"at": f"2031-05-01T10:0{n}:17Z"}))) for n in range(6)]
     run_cli("learn", write_lines(tmp_path / "e.jsonl", rows), "-o", tmp_path / "world")

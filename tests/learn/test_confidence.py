@@ -16,6 +16,7 @@ def word(seed):
     return "".join(random.Random(seed).choices("abcdefghijklmnopqrstuvwxyz", k=7))
 
 
+@pytest.mark.slow
 def test_a_miss_after_an_unsure_write_does_not_count_against_the_reader(learned):
     def run(n):
         order = {"id": f"o{n}", "item": word(n), "price": 10 + n}

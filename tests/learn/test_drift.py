@@ -3,6 +3,7 @@
 import json
 import time
 
+import pytest
 from python_worlds import write_python_world
 from support import episode, write_lines
 
@@ -32,6 +33,7 @@ def learned(folder, *batches):
     return simlayer.load(folder / "world"), [(drift.tool, drift.change) for drift in summary.drift]
 
 
+@pytest.mark.slow
 def test_a_new_field_and_a_reworded_error_are_taken_over(tmp_path):
     store = {}
     old, new = notes(store, range(7)), notes(store, range(7, 12), "Error: the note was not located", pinned=False)

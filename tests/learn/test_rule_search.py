@@ -3,6 +3,7 @@
 import json
 import random
 
+import pytest
 from support import episode
 
 from simlayer.learn import candidates, parts
@@ -106,6 +107,7 @@ def test_a_folds_rules_are_taken_where_the_search_of_all_episodes_did_worse(lear
     assert list(learned(greetings()).rules) == ["hi", "bye"]
 
 
+@pytest.mark.slow
 def test_a_write_that_is_wrong_only_in_its_receipt_casts_no_doubt(learned):
     def run(n):
         for at in range(n * 8, n * 8 + 8):

@@ -54,6 +54,7 @@ async def use(tools):
     return [book(date(2025, 1, 2)), await find_guest(Guest(name="Ada")), *settings]
 
 
+@pytest.mark.slow
 async def test_recorded_functions_are_simulated_with_the_same_values_and_exceptions(tmp_path):
     with simlayer.Functions([book, find_guest, get_setting], record=tmp_path / "log.jsonl") as tools:
         real = await use(tools)

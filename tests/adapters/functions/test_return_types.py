@@ -81,6 +81,7 @@ def test_what_cannot_be_read_as_the_type_raises(under, function, kind):
         under(function, kind=kind)()
 
 
+@pytest.mark.slow
 def test_a_caller_that_waits_gets_past_a_rate_limit(under):
     limited = under(count, kind="rate_limit", retry_after=1.05, at=1)
     with pytest.raises(RuntimeError, match="Rate limit"):

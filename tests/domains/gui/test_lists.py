@@ -51,6 +51,7 @@ def test_rows_that_nothing_groups_with_a_total_and_a_count(shopping):
     assert_runs_free(shopping, Shopping.episode(100))
 
 
+@pytest.mark.slow
 def test_a_sorted_table_with_one_form_to_add_and_edit_and_a_search(contacts):
     assert_runs_free(contacts, Contacts.episode(100))
 

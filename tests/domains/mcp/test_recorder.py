@@ -33,6 +33,7 @@ def test_the_agent_gets_secrets_the_disk_does_not_and_replay_still_matches(tmp_p
     assert [sim.step("echo", {"message": message}).source for message in messages] == ["recording"] * 3
 
 
+@pytest.mark.slow
 def test_a_call_nested_too_deeply_passes_with_one_warning_and_the_rest_can_be_learned(tmp_path):
     log, calls = tmp_path / "log.jsonl", [nested(200), nested(600), nested(1)]
     with StdioPeer(record(log, "--", *rude_server())) as peer:

@@ -125,6 +125,7 @@ def test_a_key_in_a_tool_list_is_not_written(tmp_path, server, monkeypatch):
     assert "Posts to the garden" in written and key not in written
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_where_it_stopped(tmp_path, server, monkeypatch):
     for noun in ("apple", "berry", "cedar"):
         tool_list(tmp_path / "lists" / f"{noun}.json", noun)

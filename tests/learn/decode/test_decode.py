@@ -126,6 +126,7 @@ def test_speakers_are_not_labels():
     }
 
 
+@pytest.mark.slow
 def test_a_reply_of_a_megabyte_is_decoded():
     rows = [f"| {n} | item number {n} {'x' * 300} |" for n in range(3000)]
     [(_, data)] = decode([Step("t", {}, "\n".join(["| id | name |", "|---|---|", *rows]))])

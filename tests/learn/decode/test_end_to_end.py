@@ -16,6 +16,7 @@ def misses(world, episodes):
                 yield step, reply.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "view", [trackers.Sections, trackers.TableAfterWrites, trackers.UsDates, trackers.Csv, trackers.Xml]
 )
@@ -41,6 +42,7 @@ def test_a_checklist_with_icons_and_a_clock_in_us_form(learned):
     assert [simulation.step("toggle", {"id": "C-1"}).text for _ in range(2)] == [made.replace("⏳", "✅"), made]
 
 
+@pytest.mark.slow
 def test_a_message_gives_the_id_of_a_child_that_only_its_parent_shows(learned):
     def episode(number):
         name, notes = f"Pat {trackers.WORDS[number]}", []

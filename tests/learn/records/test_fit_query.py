@@ -150,6 +150,7 @@ def test_a_read_is_fitted_and_answers_new_calls(name):
         assert run(query.understood or "true", args), query.understood
 
 
+@pytest.mark.slow
 def test_an_object_of_filters_takes_keys_that_no_call_gave():
     def test(args, row):
         return all(row[k[4:]] >= v if k.startswith("min_") else row[k] == v for k, v in args["where"].items())

@@ -113,6 +113,7 @@ def plan(sim, club, *who):
     return sim.step("plan", {"club": club, "body": {"title": "picnic", "who": list(who)}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tool", "more"), [("get_member", {}), ("rename", {"name": "ada"}), ("suspend", {})])
 def test_a_record_under_another_parent_is_unsure(world, tool, more):
     sim = world.start()

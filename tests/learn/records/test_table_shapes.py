@@ -330,6 +330,7 @@ def test_a_record_that_differs_in_each_episode_was_not_there_before():
     assert "J-1" not in json.dumps(world.start().state)
 
 
+@pytest.mark.slow
 def test_a_list_links_to_its_next_page():
     class Paged(Notes):
         def browse(self, page):

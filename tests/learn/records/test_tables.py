@@ -12,6 +12,7 @@ def wrong_steps(kind, shared=False):
     return misses(learned_world(episodes[:22], shared), episodes[22:], shared)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True], ids=["reset", "never reset"])
 @pytest.mark.parametrize(
     "kind",

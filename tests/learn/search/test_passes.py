@@ -308,6 +308,7 @@ def test_a_guard_that_compares_a_key_with_a_constant_is_refused():
     assert [entry._remembers_a_key(rules, [base]) for rules in guards] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_repeated_item_of_a_batch_is_kept_once_by_the_whole_learner(learned):
     sim, link = learned(record(Graph, range(12), 8)).start(), {"from": "a", "to": "b"}
     replies = [json.loads(sim.step("create_links", {"links": [link]}).text) for _ in range(2)]
