@@ -272,7 +272,9 @@ class Simulation:
 
     def fork(self) -> "Simulation":
         """Return an independent twin with the same history, fault counters and clock, as `copy.deepcopy` does."""
-        return Simulation(self.world, self.config, self.sim_state, self._task, self._constraints, self.violations)
+        twin = Simulation(self.world, self.config, self.sim_state, self._task, self._constraints, self.violations)
+        twin.failure = self.failure
+        return twin
 
     def grade(self, answer: str = "") -> Grade:
         """Run the task's checks on the episode so far. The simulation does not change.

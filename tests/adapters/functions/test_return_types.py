@@ -57,8 +57,9 @@ def test_an_episode_in_which_a_failure_of_the_simulator_was_caught_is_not_graded
     assert sim.grade().passed
     with suppress(Exception):
         simlayer.Functions([count], simulate=sim).functions[0]()
-    with pytest.raises(simlayer.Unanswerable):
-        sim.grade()
+    for each in (sim, sim.fork()):
+        with pytest.raises(simlayer.Unanswerable):
+            each.grade()
 
 
 def test_a_cut_list_keeps_its_whole_items_wherever_the_cut_is(under):
