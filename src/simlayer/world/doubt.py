@@ -169,6 +169,6 @@ def _repeats(action: Action, writes: Iterable[Action]) -> bool:
                 return True
             for name, batch in action.arguments.items():
                 if isinstance(batch, list) and isinstance(earlier := write.arguments.get(name), list):
-                    if [record for record in batch if record in earlier and isinstance(record, dict)]:
+                    if any(isinstance(record, dict) and record in earlier for record in batch):
                         return True
     return False
