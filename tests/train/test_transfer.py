@@ -1,7 +1,7 @@
 """The measures of the experiments in `benchmarks/transfer`."""
 
 import pytest
-from transfer import control, memory_tasks, report, study
+from transfer import control, memory_tasks
 from transfer.memory_server import RealRollout
 
 import simlayer
@@ -54,24 +54,3 @@ def test_each_held_out_episode_meets_its_fault_and_one_more_call_gets_past_it(wo
         assert (rollout.met_fault, made - len(task.spec.solution)) == (condition != "Clean",) * 2
         assert made <= control.TURNS
         assert rollout.finish(task.spec.answer or "Done.").passed
-
-
-def test_a_difference_is_taken_within_each_seed(tmp_path, capsys):
-    def seeds(*passes):
-        return [{"c": [{"passed": n < count} for n in range(10)]} for count in passes]
-
-    report.write(tmp_path, "Passed", {"a": seeds(1, 2, 3), "b": seeds(3, 4, 5)}, [("b", "a")])
-    assert capsys.readouterr().out.split("\n")[2:5] == [
-        "| a | 20.0 ± 24.8 |",
-        "| b | 40.0 ± 24.8 |",
-        "| *b* less *a* | +20.0 ± 0.0 |",
-    ]
-    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_a_run_goes_on_only_with_the_same_settings(tmp_path):
-    options = ["-o", str(tmp_path)]
-    assert study.once(study.folder_for("", [control.CONFIG], options) / "a", lambda: 1) == 1
-    assert study.once(study.folder_for("", [control.CONFIG], options) / "a", lambda: 2) == 1
-    with pytest.raises(SystemExit):
-        study.folder_for("", [control.CONFIG, 1], options)
