@@ -3,6 +3,10 @@
 from typing import Any
 
 from simlayer.core.errors import InputError
+from simlayer.core.jsontext import JsonObject
+from simlayer.models.chat import Message
+from simlayer.models.chat_text import chat_text
+from simlayer.models.local_tools import JsonCalls
 
 CALL_TAGS = ("<tool_call>", "</tool_call>")
 
@@ -26,35 +30,46 @@ _TEMPLATE = """\
 {%- endfor %}
 {%- if add_generation_prompt %}{{ '<|im_start|>assistant\\n' }}{% endif %}"""
 
-_READING = {
-    "start_anchor": "<|im_start|>assistant\n",
-    "defaults": {"role": "assistant"},
-    "fields": {
-        "content": {"content": "text", "close": "<|im_end|>"},
-        "tool_calls": {
-            "content": "json",
-            "open": CALL_TAGS[0],
-            "close": CALL_TAGS[1],
-            "repeats": True,
-            "transform": {"type": "function", "function": "{content}"},
-        },
-    },
-}
-
 
 def with_tools(tokenizer: Any, name: str) -> Any:
-    """A ChatML model whose template knows no tools, as small ones often are, gets one that does, and keeps it."""
+    """Gives the tokenizer a way to read calls, if it has none.
+
+    A ChatML model whose template knows no tools, as small ones often are, also gets one that does, and keeps it.
+    """
     from trl.chat_template_utils import add_response_schema, supports_tool_calling
 
     if not supports_tool_calling(tokenizer):
         if tokenizer.eos_token != "<|im_end|>":
             raise InputError(f"the chat template of {name} cannot call tools; choose a model that can, or a ChatML one")
-        tokenizer.chat_template, tokenizer.response_template = _TEMPLATE, _READING
+        tokenizer.chat_template = _TEMPLATE
+        tokenizer.response_template = _response_template(tokenizer)
     if getattr(tokenizer, "response_template", None) is None:
         try:
             add_response_schema(tokenizer)
-        except ValueError:
-            raise InputError(
-                f"TRL cannot read the tool calls of {name}; put a `response_template` in its tokenizer_config.json"
-            ) from None
+        except ValueError:  # TRL knows a template only by its exact text
+            if JsonCalls.of(tokenizer) != (CALL_TAGS[0], "name", "arguments"):
+                raise InputError(
+                    f"TRL cannot read the tool calls of {name}; put a `response_template` in its tokenizer_config.json"
+                ) from None
+            tokenizer.response_template = _response_template(tokenizer)
     return tokenizer
+
+
+def _response_template(tokenizer: Any) -> JsonObject:
+    """For a chat template that writes each call as JSON between `CALL_TAGS`."""
+    hello: list[Message] = [{"role": "user", "content": "Hello"}]
+    said, asked = (chat_text(tokenizer, hello, ask=ask, thinking=None) for ask in (False, True))
+    return {
+        "start_anchor": asked.removeprefix(said),
+        "defaults": {"role": "assistant"},
+        "fields": {
+            "content": {"content": "text", "close": tokenizer.eos_token},
+            "tool_calls": {
+                "content": "json",
+                "open": CALL_TAGS[0],
+                "close": CALL_TAGS[1],
+                "repeats": True,
+                "transform": {"type": "function", "function": "{content}"},
+            },
+        },
+    }
