@@ -47,3 +47,8 @@ def test_a_call_that_nothing_can_answer_ends_the_episode_with_a_reward_of_0(seen
 def test_it_lets_in_only_local_clients_and_those_with_the_token(seen):
     refused = {"other host": 403, "other machine": 403, "other origin": 403, "no token": 401}
     assert seen["guard"] == refused | {"local": 200, "token": 200, "session": "1"}
+
+
+def test_a_body_and_a_websocket_message_have_the_same_limit(seen):
+    assert seen["large body"] == 413
+    assert seen["large message"] == [1009, "simlayer: the message is larger than the limit of 33,554,432 bytes"]

@@ -1,7 +1,6 @@
 """Worlds as an OpenEnv server. Each session has an episode of its own."""
 
 from functools import cached_property
-from random import Random, SystemRandom
 from typing import Any
 
 from openenv.core.env_server import create_fastapi_app
@@ -67,13 +66,10 @@ class WorldEnvironment(Environment):
     ) -> FirstObservation:
         """The seed chooses what is not named, so sessions with one seed have one task, state and schedule of faults."""
         server, self._rollout = self._server, None
-        seed = SystemRandom().getrandbits(31) if seed is None else seed
-        random, names = Random(f"task {seed}"), server.worlds.names
-        if task is not None and world is None and len(names) > 1:
-            raise InputError("there are several worlds, so give `world` with `task`")
-        world = random.choice(names) if world is None else world
-        task = random.choice(server.worlds.tasks(world)) if task is None else task
-        self._rollout = Rollout.start(server.worlds.world(world), task, seed, server.faults, server.rollout_config)
+        world, task, seed = server.worlds.choose(seed, world, task)
+        opened = server.worlds.world(world)
+        server.rollout_config.check(opened.task(task))
+        self._rollout = Rollout.start(opened, task, seed, server.faults, server.rollout_config)
         self._submit = "submit_answer"
         while self._submit in self._rollout.functions:
             self._submit += "_"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice
 from pathlib import Path
-from random import Random
+from random import Random, SystemRandom
 from typing import NamedTuple
 
 from simlayer.core import jsontext
@@ -85,6 +85,15 @@ class WorldSet:
         for name in islice((name for _ in count() for name in _shuffle(names, random)), episodes):
             waiting[name] = waiting.get(name) or _shuffle(self.tasks(name), random)
             yield EpisodeStart(name, waiting[name].pop(), random.getrandbits(31))
+
+    def choose(self, seed: int | None, world: str | None, task: str | None) -> EpisodeStart:
+        """The start that a client asks for. The seed chooses what is not named, and is itself random if not given."""
+        if task is not None and world is None and len(self.names) > 1:
+            raise InputError("there are several worlds, so give `world` with `task`")
+        seed = SystemRandom().getrandbits(31) if seed is None else seed
+        random = Random(f"task {seed}")
+        world = random.choice(self.names) if world is None else world
+        return EpisodeStart(world, random.choice(self.tasks(world)) if task is None else task, seed)
 
     def _open(self, path: Path) -> World:
         return load_with(path, self._shared_model, self._answer_with, self._allow_code, self._execute)

@@ -31,28 +31,31 @@ Headers = dict[str, str]
 class McpApp:
     """`/mcp` has all of a world's tools, and `/mcp/NAME` those of one server."""
 
-    def __init__(self, episodes: LiveEpisodes, unnamed: str | None = None) -> None:
-        """`unnamed` is the episode of the clients that name none. By default each session has its own."""
-        self._episodes, self._unnamed = episodes, unnamed
+    def __init__(self, episodes: LiveEpisodes, unnamed: str | None = None, *, only: str | None = None) -> None:
+        """`unnamed` is the episode of the clients that name none. By default each session has its own.
+
+        `only` is the episode of every request, whichever it names, and no client can end it.
+        """
+        self._episodes, self._unnamed, self._only = episodes, unnamed, only
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (await self._handle(scope, (await receive()).get("body", b"")))(scope, receive, send)
 
     async def _handle(self, scope: Scope, body: bytes) -> Response:
         path = scope["path"].rstrip("/")
-        if path != ROUTE and not path.startswith(f"{ROUTE}/"):
+        if not is_mcp_path(path):
             return error_response(404, f"nothing is at this path; the routes are {ROUTE} and {ROUTE}/SERVER")
         try:
             surface = self._episodes.host.surface(path[len(ROUTE) + 1 :] or None)
         except InputError as error:
             return error_response(404, str(error))
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        query = parse_qs(scope["query_string"].decode("latin-1")) if scope["query_string"] else {}
-        name = headers.get("simlayer-episode") or headers.get(EPISODE_HEADER) or query.get("episode", [""])[0]
-        name = name or self._unnamed
+        name = self._only or name_in_headers(scope) or name_in_query(scope) or self._unnamed
         if name and len(name) > _LONGEST_NAME:
             return error_response(400, f"an episode's name has at most {_LONGEST_NAME} characters")
         key = f"name {name}" if name else f"session {headers[_SESSION]}" if _SESSION in headers else None
+        if self._only and scope["method"] != "POST":
+            return error_response(405, "send POST; a client cannot end this episode", {"Allow": "POST"})
         if scope["method"] == "DELETE" and key:
             return Response() if self._episodes.end(key) else error_response(404, "no such episode is live")
         if scope["method"] != "POST":
@@ -105,6 +108,21 @@ class McpApp:
         if not calls and self._episodes.has_expired(key):
             return LiveEpisode(self._episodes.host, name)
         return self._episodes.find(key) or self._episodes.begin(key, name)
+
+
+def is_mcp_path(path: str) -> bool:
+    return f"{path}/".startswith(f"{ROUTE}/")
+
+
+def name_in_headers(scope: Scope) -> str:
+    """The episode that a request's headers name, or an empty text."""
+    headers: dict[bytes, bytes] = dict(scope["headers"])
+    return (headers.get(b"simlayer-episode") or headers.get(EPISODE_HEADER.encode(), b"")).decode("latin-1")
+
+
+def name_in_query(scope: Scope) -> str:
+    """The episode that a request's URL names, or an empty text."""
+    return parse_qs(scope["query_string"].decode("latin-1")).get("episode", [""])[0]
 
 
 def _check_request(data: Json, headers: Headers) -> JsonObject | None:

@@ -6,9 +6,8 @@ from simlayer.core.errors import InputError
 from simlayer.core.http import EPISODE_HEADER, Request, Response, credentials_of, is_route
 from simlayer.core.http.messages import header
 from simlayer.domains.http.answering import call_for, response_to
-from simlayer.serve.config import ROUTE
 from simlayer.serve.host import EpisodeExpired, LiveEpisodes, TooManyEpisodes
-from simlayer.serve.http import McpApp
+from simlayer.serve.http import McpApp, is_mcp_path
 from simlayer.wire.rest import own_error, read_request, refusal_of, send_response
 
 DEFAULT_EPISODE = "default"
@@ -35,7 +34,7 @@ class RestApp:
         self._mcp = None if all(is_route(tool["name"]) for tool in world.tools) else McpApp(episodes, DEFAULT_EPISODE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._mcp and not self._only and f"{scope['path']}/".startswith(f"{ROUTE}/"):
+        if self._mcp and not self._only and is_mcp_path(scope["path"]):
             return await self._mcp(scope, receive, send)
         request = await read_request(scope, receive)
         return await send_response(refusal_of(scope) or await self._respond(request, scope["path"]), receive, send)

@@ -9,7 +9,7 @@ import os
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -29,6 +29,7 @@ MAX_BODY = 32 * 2**20
 
 # Carries our token when `Authorization` belongs to a real server behind a proxy.
 _TOKEN_HEADER = b"simlayer-token"
+_MESSAGE_TOO_BIG = 1009  # a WebSocket's close code
 
 # WebSockets are off on purpose, so uvicorn's advice to install a library for them would mislead.
 logging.getLogger("uvicorn.error").addFilter(lambda record: "WebSocket library" not in str(record.msg))
@@ -40,6 +41,7 @@ class ListenOptions(Struct, frozen=True, kw_only=True):
     port: int = 0
     host: str = LOOPBACK
     token: str | None = field(default_factory=lambda: os.environ.get(TOKEN_VARIABLE, "").strip() or None)
+    token_name: str = f"the value of {TOKEN_VARIABLE}"  # how a refusal speaks of it
     allowed_hosts: tuple[str, ...] = ()  # further names that Host and Origin may hold
     max_body: int = MAX_BODY
     for_browsers: bool = False  # browsers send no bearer token, so ask for it as a password
@@ -65,7 +67,7 @@ def _rest_error_response(status: int, message: str, headers: dict[str, str] | No
 
 
 class HttpGuard:
-    """ASGI middleware that checks Host, Origin and token. The app gets a body in one piece, and never our token.
+    """ASGI middleware that checks Host, Origin, token and size. The app gets a body whole, and never our token.
 
     A refusal is a JSON-RPC error, or plain JSON if the app has a true `speaks_rest`.
     """
@@ -85,7 +87,7 @@ class HttpGuard:
         if refused := self._check_names(headers) or self._check_token(scope, headers):
             return await refused(scope, receive, send)
         if scope["type"] == "websocket":
-            return await self._app(scope, receive, send)
+            return await self._app(scope, partial(self._receive_message, receive, send), send)
         limit, declared = self._listen.max_body, headers.get(b"content-length", b"")
         size, chunks, more = 0, [], not (declared.isdigit() and int(declared) > limit)
         while more and size <= limit:
@@ -104,6 +106,15 @@ class HttpGuard:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, receive_again, send)
+
+    async def _receive_message(self, receive: Receive, send: Send) -> Message:
+        """A WebSocket's next message. One that is too large closes the socket, and the app sees the client leave."""
+        message, limit = await receive(), self._listen.max_body
+        if len(message.get("bytes") or (message.get("text") or "").encode()) <= limit:
+            return message
+        reason = f"simlayer: the message is larger than the limit of {limit:,} bytes"
+        await send({"type": "websocket.close", "code": _MESSAGE_TOO_BIG, "reason": reason})
+        return {"type": "websocket.disconnect", "code": _MESSAGE_TOO_BIG}
 
     def _check_names(self, headers: dict[bytes, bytes]) -> Response | None:
         """A web page can reach a local port, under its own origin or under a DNS name that it has rebound."""
@@ -138,7 +149,7 @@ class HttpGuard:
                 return Response(
                     f"The password is {TOKEN_VARIABLE}.", 401, {"WWW-Authenticate": 'Basic realm="simlayer"'}
                 )
-            message = f"send `Authorization: Bearer` and the value of {TOKEN_VARIABLE}"
+            message = f"send `Authorization: Bearer` and {self._listen.token_name}"
             return self._refusal(401, message, {"WWW-Authenticate": "Bearer"})
         scope["headers"] = [header for header in scope["headers"] if header[0] != name]
         return None

@@ -5,6 +5,7 @@ import json
 import os
 import socket
 import sys
+from contextlib import suppress
 
 import httpx
 import uvicorn
@@ -39,7 +40,7 @@ async def unanswerable(url):
 
 def serve(app):
     listener = socket.create_server(("127.0.0.1", 0))
-    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="on"))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="on", ws_max_size=2**26))
     return f"http://127.0.0.1:{listener.getsockname()[1]}", server, asyncio.create_task(server.serve([listener]))
 
 
@@ -55,6 +56,15 @@ async def socket_status(url, **options):
             return 101
     except websockets.InvalidStatus as error:
         return error.response.status_code
+
+
+async def oversized(url):
+    """The close code and reason of a socket that is sent more than the guard takes, and less than uvicorn does."""
+    async with websockets.connect(f"{url.replace('http', 'ws')}/ws", proxy=None, compression=None) as link:
+        await link.send("é" * (2**24 + 1))
+        with suppress(websockets.ConnectionClosed):
+            await link.recv()
+    return [link.close_code, link.close_reason]
 
 
 async def guarded(world, app, url):
@@ -86,6 +96,8 @@ async def main(folder):
     seen["unanswerable"] = await unanswerable(url)
     async with httpx.AsyncClient(trust_env=False) as client:
         seen["tasks"] = (await client.post(f"{url}/simlayer/tasks", json={"split": "train"})).json()["tasks"]
+        seen["large body"] = (await client.post(f"{url}/reset", content=b" " * (2**25 + 1))).status_code
+    seen["large message"] = await oversized(url)
     seen["guard"] = await guarded(world, app, url)
     server.should_exit = True
     await serving
