@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 from msgspec.structs import replace
 from support import ROOT, missing, write_lines
+from train import tiny_models
 from train.store import episodes_of
 
 import simlayer
@@ -143,20 +144,8 @@ def test_only_the_answer_is_scored_over_the_vocabulary(run, tmp_path, monkeypatc
 
 
 def hybrid_model(folder, tokenizer):
-    """Built like Qwen-AgentWorld-35B-A3B: experts, linear attention, a vision part, a template that opens `<think>`."""
-    from transformers import Qwen3_5MoeConfig, Qwen3_5MoeForConditionalGeneration
-
-    text = {"vocab_size": len(tokenizer), "hidden_size": 16, "head_dim": 32, "num_attention_heads": 2}
-    text |= {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"], "num_key_value_heads": 1}
-    text |= {f"linear_{name}": 2 for name in ("key_head_dim", "value_head_dim", "num_key_heads", "num_value_heads")}
-    text |= {
-        "num_experts": 4,
-        "num_experts_per_tok": 2,
-        "moe_intermediate_size": 8,
-        "shared_expert_intermediate_size": 8,
-    }
-    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 8, "num_heads": 2, "out_hidden_size": 16}
-    Qwen3_5MoeForConditionalGeneration(Qwen3_5MoeConfig(text_config=text, vision_config=vision)).save_pretrained(folder)
+    """With a template that opens `<think>`, as that of Qwen-AgentWorld-35B-A3B does."""
+    tiny_models.hybrid(len(tokenizer)).save_pretrained(folder)
     tokenizer.chat_template += "{% if add_generation_prompt and enable_thinking %}<think>\n{% endif %}"
     tokenizer.save_pretrained(folder)
     (folder / "preprocessor_config.json").write_text("{}")
@@ -167,9 +156,10 @@ def test_one_update_of_a_lora_reaches_the_named_layers_of_a_hybrid_mixture_of_ex
     from safetensors.torch import load_file
 
     base, out = hybrid_model(tmp_path / "base", tokenizer_of(run)), tmp_path / "out"
-    config = replace(BRIEF, lora=Lora(rank=2, last_layers=1), sft=Sft(steps=1, batch=1))
+    config = replace(BRIEF, lora=Lora(rank=2, last_layers=1, expert_rank=1), sft=Sft(steps=1, batch=1))
     train(Job(sources=[run[0] / "data"], model=str(base), output=out, config=config), ["sft"])
     assert {name.split(".layers.")[1][0] for name in changed(base, out)} == {"1"}
+    assert [name for name in changed(base, out) if ".experts." in name]
     assert weights(base).keys() == weights(out).keys() and (out / "preprocessor_config.json").exists()
     assert not [name for name in load_file(out / "adapter/adapter_model.safetensors") if "visual" in name]
     assert open_model(out).complete(ChatRequest([{"role": "user", "content": "a"}], 0, max_tokens=2)).completion_tokens

@@ -85,12 +85,14 @@ class Lora(Struct, frozen=True, kw_only=True):
     Attributes:
         alpha: By default twice the rank.
         last_layers: Train only this many of the last layers.
+        expert_rank: Also adapt each routed expert of a mixture of experts, at this rank. They are many: keep it small.
     """
 
     rank: Count = 16
     alpha: Count | None = None
     modules: str | list[str] = "all-linear"
     last_layers: Count | None = None
+    expert_rank: Count | None = None
 
 
 class Stage(Struct, frozen=True, kw_only=True):

@@ -9,9 +9,10 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from msgspec import Struct
-from peft import LoraConfig, PeftModel
+from peft import PeftModel
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, PrinterCallback, TrainerCallback
+from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from transformers.utils.hub import cached_file
 from trl.trainer import utils as trl_utils
 from trl.trainer.utils import create_model_from_path
@@ -26,6 +27,7 @@ from simlayer.models.local import cpu_dtype, first_line, limit_cpu_kernels
 from simlayer.report.charts import line_chart
 from simlayer.storage.files import replacing
 from simlayer.train.config import Config, StageName
+from simlayer.train.lora import adapter_config, freeze_excluded
 from simlayer.train.merging import merge_adapter
 from simlayer.train.run_dir import CHECKPOINTS, DONE
 
@@ -52,9 +54,7 @@ class TrainerRun(Struct):
     def arguments(self, kind: Any, rows: int, *, rate: float, scratch_rate: float, **own: Any) -> Any:
         """TRL's config. `rate` is the usual learning rate for full weights; the stage's `trainer` has the last word."""
         stage, on_cpu = self.config.stage(self.name), not torch.accelerator.is_available()
-        half = (
-            cpu_dtype() == torch.bfloat16 if on_cpu else not torch.cuda.is_available() or torch.cuda.is_bf16_supported()
-        )
+        half = _has_bfloat16()
         usual = scratch_rate if TrainingNotes.of(self.base).scratch else rate * (_LORA_RATE if self.config.lora else 1)
         updates = stage.steps or stage.epochs * ceil(rows / stage.batch / PartialState().num_processes)
         # transformers renamed it in 5.23, and SGLang pins an earlier release.
@@ -84,16 +84,22 @@ class TrainerRun(Struct):
             "dataloader_pin_memory": not on_cpu,
         }
         try:
-            return kind(**(given | own | stage.trainer))
+            arguments = kind(**(given | own | stage.trainer))
         except (TypeError, ValueError) as error:
             raise InputError(f"the settings of {self.name} do not suit TRL: {first_line(error)}") from None
+        # A model too small to be spread over one process's GPUs would be copied to each, which TRL refuses.
+        arguments._n_gpu = min(arguments.n_gpu, 1)
+        return arguments
 
     def run(self, kind: Any, tokenizer: Any, measure: str, **parts: Any) -> list[JsonObject]:
         """Train, from the last whole checkpoint if there is one, and give the metrics. The curve shows `measure`."""
         try:
-            trainer = kind(model=self.base, processing_class=tokenizer, peft_config=self._adapter(), **parts)
+            adapter = self.config.lora and adapter_config(self.config.lora, self._loaded(AutoConfig))
+            trainer = kind(model=self.base, processing_class=tokenizer, peft_config=adapter, **parts)
         except (TypeError, ValueError, OSError, ImportError) as error:
             raise InputError(f"cannot train {self.base} with these settings: {first_line(error)}") from error
+        if adapter:
+            freeze_excluded(trainer.model)
         attention.use_on_cpu(trainer.model)
         limit_cpu_kernels()
         _score_only_labels_on_cpu()
@@ -115,6 +121,7 @@ class TrainerRun(Struct):
         accelerator.free_memory()
         del trainer
         gc.collect()
+        unset_hf_deepspeed_config()  # or under ZeRO-3, loading a model in one process would wait for all the others
         if accelerator.is_main_process:
             try:
                 self._finish_folder(tokenizer)
@@ -134,28 +141,10 @@ class TrainerRun(Struct):
             base = create_model_from_path(self.base, dtype="auto", device_map=None, **self._source)
             merge_adapter(PeftModel.from_pretrained(base, self.output / "adapter")).save_pretrained(self.output)
             tokenizer.save_pretrained(self.output)
-        if self._has_vision:  # a server reads these, even to serve only text
+        if hasattr(self._loaded(AutoConfig), "vision_config"):  # a server reads these, even to serve only text
             for name in _PROCESSOR_FILES:
                 if found := cached_file(self.base, name, _raise_exceptions_for_missing_entries=False, **self._source):
                     shutil.copyfile(found, self.output / name)
-
-    def _adapter(self) -> LoraConfig | None:
-        if (lora := self.config.lora) is None:
-            return None
-        frozen = ["visual", r"vision_\w+"] if self._has_vision else []
-        if lora.last_layers is not None:
-            frozen += map(str, range(self._loaded(AutoConfig).get_text_config().num_hidden_layers - lora.last_layers))
-        return LoraConfig(
-            task_type="CAUSAL_LM",
-            r=lora.rank,
-            lora_alpha=lora.alpha or 2 * lora.rank,
-            target_modules=lora.modules,
-            exclude_modules=rf"(.*\.)?({'|'.join(frozen)})\..*" if frozen else None,
-        )
-
-    @property
-    def _has_vision(self) -> bool:
-        return hasattr(self._loaded(AutoConfig), "vision_config")
 
     @property
     def _source(self) -> JsonObject:
@@ -166,6 +155,12 @@ class TrainerRun(Struct):
             return kind.from_pretrained(self.base, **self._source)
         except Exception as error:  # transformers, the hub and safetensors share no base class
             raise ModelError(f"cannot load the model {self.base}: {first_line(error)}") from error
+
+
+def _has_bfloat16() -> bool:
+    if torch.cuda.is_available():  # older cards emulate it, slowly, and Triton cannot compile it for them
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.accelerator.is_available() or cpu_dtype() == torch.bfloat16
 
 
 def _score_only_labels_on_cpu() -> None:
