@@ -1,6 +1,5 @@
 """Worlds as an OpenEnv server. Each session has an episode of its own."""
 
-from functools import cached_property
 from typing import Any
 
 from openenv.core.env_server import create_fastapi_app
@@ -14,12 +13,12 @@ from openenv.core.env_server.mcp_types import (
 )
 from openenv.core.env_server.types import Observation, State
 
-from simlayer.adapters.world_set import WorldSet
+from simlayer.adapters.task_pool import TaskPool
 from simlayer.core import jsontext, records
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
 from simlayer.formats.functions import as_listed
-from simlayer.runtime.rollout import OVER, Rollout, RolloutConfig, functions_under
+from simlayer.runtime.rollout import OVER, Rollout
 from simlayer.wire.http_guard import LOOPBACK, HttpGuard, ListenOptions
 
 _SPLIT = "train"
@@ -37,18 +36,7 @@ class ToolReply(CallToolObservation):
     data: str  # what the client's `call_tool` returns
 
 
-class ServerConfig:
-    """What the sessions of one server share."""
-
-    def __init__(self, worlds: WorldSet, faults: Any, rollout_config: RolloutConfig) -> None:
-        self.worlds, self.faults, self.rollout_config = worlds, faults, rollout_config
-        first = worlds.names[0]
-        # So that a mistake shows now, and not in the first session.
-        functions_under(worlds.world(first), worlds.tasks(first)[0], [faults], rollout_config)
-
-    @cached_property
-    def tasks(self) -> list[JsonObject]:
-        return [start._asdict() for start in self.worlds.starts(0)]
+ServerConfig = TaskPool
 
 
 class WorldEnvironment(Environment):
@@ -56,24 +44,22 @@ class WorldEnvironment(Environment):
 
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, server: ServerConfig) -> None:
+    def __init__(self, pool: TaskPool) -> None:
         super().__init__()
-        self._server, self._state = server, State()
+        self._pool, self._state = pool, State()
         self._rollout: Rollout | None = None
 
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, task: str | None = None, world: str | None = None
     ) -> FirstObservation:
         """The seed chooses what is not named, so sessions with one seed have one task, state and schedule of faults."""
-        server, self._rollout = self._server, None
-        world, task, seed = server.worlds.choose(seed, world, task)
-        opened = server.worlds.world(world)
-        server.rollout_config.check(opened.task(task))
-        self._rollout = Rollout.start(opened, task, seed, server.faults, server.rollout_config)
+        self._rollout = None
+        start = self._pool.worlds.choose(seed, world, task)
+        self._rollout = self._pool.start(start)
         self._submit = "submit_answer"
         while self._submit in self._rollout.functions:
             self._submit += "_"
-        self._state = State(episode_id=episode_id, world=world, task=task, seed=seed)
+        self._state = State(episode_id=episode_id, **start._asdict())
         return FirstObservation(prompt=self._rollout.prompt)
 
     def step(self, action: Any, timeout_s: float | None = None) -> Observation:
@@ -110,7 +96,7 @@ class WorldEnvironment(Environment):
 
     def list_tasks(self, split: str) -> list[JsonObject]:
         """Each is the arguments of `reset`."""
-        return self._server.tasks if split == _SPLIT else []
+        return self._pool.tasks if split == _SPLIT else []
 
     def num_tasks(self, split: str) -> int:
         return len(self.list_tasks(split))
@@ -122,9 +108,9 @@ class WorldEnvironment(Environment):
         return self.list_tasks(split)[start:stop]
 
 
-def make_app(server: ServerConfig, sessions: int, allow_hosts: tuple[str, ...]) -> Any:
+def make_app(pool: TaskPool, sessions: int, allow_hosts: tuple[str, ...]) -> Any:
     app = create_fastapi_app(
-        lambda: WorldEnvironment(server),
+        lambda: WorldEnvironment(pool),
         CallToolAction,
         ToolReply,
         max_concurrent_envs=sessions,

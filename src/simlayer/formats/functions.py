@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Tool
 
 SYSTEM = "Do what the user asks, using the tools. When you have finished, reply with the result and call no tool."
@@ -25,6 +25,13 @@ def as_function(name: str, tool: Tool) -> JsonObject:
     parameters = {"type": "object", "properties": {}, **(tool.get("inputSchema") or {})}
     fields = {"name": name, "description": tool.get("description") or "", "parameters": parameters}
     return {"type": "function", "function": fields}
+
+
+def parse_arguments(arguments: Json) -> Json:
+    """A call's arguments, which chat APIs give as JSON text: an object, or else what the model wrote in its place."""
+    if isinstance(arguments, str) and isinstance(parsed := jsontext.parsed(arguments.strip() or "{}"), dict):
+        return parsed
+    return arguments
 
 
 def as_listed(name: str, tool: Tool) -> JsonObject:

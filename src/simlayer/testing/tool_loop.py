@@ -15,7 +15,7 @@ from simlayer.core.errors import InputError, ModelError
 from simlayer.core.jsontext import Json, JsonObject, encodable
 from simlayer.core.records import Tool
 from simlayer.core.state import get_in
-from simlayer.formats.functions import SYSTEM, as_function
+from simlayer.formats.functions import SYSTEM, as_function, parse_arguments
 from simlayer.models.answer import split_reasoning
 from simlayer.models.chat import PromptTooLong
 from simlayer.models.connection import Connection, Refused
@@ -156,11 +156,7 @@ class ToolLoop:
 
 
 def _arguments(call: Json) -> Json:
-    """An object, or else what the model wrote in its place."""
-    arguments = get_in(call, ["function", "arguments"], None)
-    if isinstance(arguments, str) and isinstance(parsed := jsontext.parsed(arguments.strip() or "{}"), dict):
-        return parsed
-    return arguments
+    return parse_arguments(get_in(call, ["function", "arguments"], None))
 
 
 def _for_history(call: Json) -> Json:

@@ -13,11 +13,15 @@ LONGEST_EPISODE_NAME = 200
 
 
 async def read_request(scope: Scope, receive: Receive) -> Request:
+    return request_of(scope, (await receive()).get("body", b""))
+
+
+def request_of(scope: Scope, body: bytes = b"") -> Request:
     """Its origin is the address at which the client reached us."""
     headers = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in scope["headers"]]
     target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
     url = f"{scope['scheme']}://{header(headers, 'host')}{target.decode('latin-1')}"
-    return Request(scope["method"], url, headers, (await receive()).get("body", b""))
+    return Request(scope["method"], url, headers, body)
 
 
 def refusal_of(scope: Scope) -> Response | None:
