@@ -15,6 +15,7 @@ _TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+_ROLES = "system\nuser\nassistant\ntool"  # one of them opens every message, so each has to become one token
 _HEAD_WIDTH = 32
 
 
@@ -65,7 +66,7 @@ def _tokenizer(texts: Iterable[str], vocabulary: int) -> Any:
     trainer = trainers.BpeTrainer(
         vocab_size=vocabulary, special_tokens=[_PAD, _START, _END], initial_alphabet=alphabet, show_progress=False
     )
-    pieces.train_from_iterator(texts, trainer)
+    pieces.train_from_iterator((part for text in texts for part in (text, _ROLES)), trainer)
     tags = (answer.OBSERVATION, answer.ERROR, answer.PATCH, answer.STRUCTURED, "think")
     pieces.add_tokens([f"<{slash}{tag}>" for tag in tags for slash in ("", "/")])
     return PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token=_END, pad_token=_PAD, chat_template=_TEMPLATE)

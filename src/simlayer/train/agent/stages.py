@@ -13,7 +13,9 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from trl.chat_template_utils import get_training_chat_template, is_chat_template_prefix_preserving
 
 from simlayer.core.jsontext import JsonObject
+from simlayer.models.folder import TrainingNotes
 from simlayer.storage.files import read_json, write_json
+from simlayer.train import muon
 from simlayer.train.agent import imitation
 from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory
 from simlayer.train.agent.policy import with_tools
@@ -32,7 +34,17 @@ def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks
         options["chat_template"] = get_training_chat_template(tokenizer)
     rows = Dataset.from_list([imitation.tokenize_with_labels(tokenizer, each, options) for each in shown])
     arguments = fit.arguments(SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None)
-    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=rows, callbacks=list(callbacks))
+    is_new = TrainingNotes.of(fit.base).scratch and "optim" not in fit.config.imitation.trainer
+    optimizer = muon.for_trainer(arguments) if is_new else None
+    fit.run(
+        SFTTrainer,
+        tokenizer,
+        "loss",
+        args=arguments,
+        train_dataset=rows,
+        callbacks=list(callbacks),
+        optimizer_cls_and_kwargs=optimizer,
+    )
 
 
 def reinforce(
