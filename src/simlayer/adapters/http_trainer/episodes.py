@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from simlayer.adapters.http_trainer.threads import on_own_thread
 from simlayer.core import jsontext
 from simlayer.core.environment import Wrapper
 from simlayer.core.errors import SimlayerError
@@ -63,13 +64,13 @@ class TrainingEpisode(Wrapper):
     async def finish(self, answer: str | None) -> Outcome:
         """Grade it, once the call that is under way has been answered."""
         async with self._turn:
-            return await asyncio.to_thread(self.rollout.finish, answer, self._bug)
+            return await on_own_thread(lambda: self.rollout.finish(answer, self._bug))
 
     async def _in_turn(self, act: Callable[[], Observation]) -> Observation:
         async with self._turn:
             if not self.is_over:
                 try:
-                    return await asyncio.to_thread(act)
+                    return await on_own_thread(act)
                 except EpisodeOver:
                     self.is_over = True
                 except Exception as error:

@@ -4,7 +4,6 @@ import asyncio
 import os
 import secrets
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
@@ -20,8 +19,6 @@ from simlayer.serve.config import ROUTE, http_config
 from simlayer.wire.http_guard import TOKEN_VARIABLE, ListenOptions, listening, serve_until_stopped, url_of
 
 TRAINER_TOKEN_VARIABLE = "SIMLAYER_TRAINER_TOKEN"
-
-_THREADS = 256  # calls and grades that can wait for a model or a sandbox at once
 
 
 def serve_trainer(
@@ -45,7 +42,6 @@ def serve_trainer(
     made = {} if given else {"trainer_token": token}
 
     async def serve() -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
         async with serving_agents(pool, episodes, listen, rest) as app:
             await serve_until_stopped(app, for_trainer, lambda url: ready({"trainer_url": url, **made}))
 

@@ -1,6 +1,5 @@
 """The trainer's routes: list tasks, reset, step, grade and delete. They belong behind `wire.http_guard`."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -14,6 +13,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from simlayer.adapters.http_trainer.episodes import Refusal, TrainingEpisode, TrainingEpisodes
+from simlayer.adapters.http_trainer.threads import on_own_thread
 from simlayer.adapters.task_pool import TaskPool
 from simlayer.adapters.world_set import EpisodeStart
 from simlayer.core import jsontext
@@ -27,7 +27,7 @@ from simlayer.runtime.world import World
 
 log = logging.getLogger(__name__)
 
-Body = TypeVar("Body")
+Body = TypeVar("Body", bound=Struct)
 
 # Tells how an agent reaches an episode, given the name under which the trainer reached this machine.
 Directions = Callable[[TrainingEpisode, str], JsonObject]
@@ -71,7 +71,7 @@ class TrainerApp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            return await self._router(scope | {"app": self}, receive, send)  # within an app, it raises its errors
+            return await self._router({**scope, "app": self}, receive, send)  # within an app, it raises its errors
         except HTTPException as error:
             status, message = error.status_code, self._no_route
         except Refusal as refusal:
@@ -85,10 +85,11 @@ class TrainerApp:
         return await _json({"message": f"simlayer: {message}"}, status, headers)(scope, receive, send)
 
     async def _list_tasks(self, _request: Request) -> Response:
-        return _json({"tasks": await asyncio.to_thread(lambda: self._pool.tasks)})
+        return _json({"tasks": await on_own_thread(lambda: self._pool.tasks)})
 
     async def _reset(self, request: Request) -> Response:
-        start, episode = await asyncio.to_thread(self._start, await _read(request, _Reset))
+        asked = await _read(request, _Reset)
+        start, episode = await on_own_thread(lambda: self._start(asked))
         self._episodes.add(episode)
         tools = [as_function(name, tool) for name, tool in episode.rollout.functions.items()]
         agent = self._directions(episode, request.url.hostname or "")
