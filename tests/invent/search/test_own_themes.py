@@ -85,6 +85,10 @@ def test_the_solver_has_nothing_to_say_without_the_tools():
         ("label: Year ordered", "lable: Year ordered", 29, "did you mean 'label'"),
         ("        which: cast by <>\n", "", 19, "needs `of`"),
         ("founded: 1701", "founded: old", 9, "a year of four digits"),
+        ("    is: a church bell", "    variants: <name>-b\n    is: a bell", 17, "add `code: lower`"),
+        ("    is: a church bell", "    code: lower\n    variants: b\n    is: a bell", 18, "use <name> exactly once"),
+        ("    is: a bell foundry", "    code: lower\n    is: a foundry", 10, "expected one word"),
+        ("label: Founded", "code: upper, label: Founded", 11, "only a column of `text`"),
         ("      order:", '      "x; DROP TABLE bell":', 26, "lower-case letters"),
     ],
 )

@@ -17,7 +17,8 @@ Design a relational database about this subject, with the sentences in which web
   unique name, so declare no column for a name or an id.
 - A column has exactly one of `year`, `date` (both a range of years), `number` (a range), `choice`, `text` and `ref`
   (an earlier table). At least one column is a `ref`, and each `ref` needs `of` and `which`. Put a unit in the
-  `label`.
+  `label`, in parentheses.
+- Where names or a `text` are identifiers or versions, give the table or column `"code": "lower"` or `"upper"`.
 - Texts are templates. `(a|b)` picks one, and cannot be nested. `<it>` and `<its>` mention the row. `<>` is the
   column's value, and stands once in each of `says` and `which`. `<it>` stands once in each of `asks` and `of`.
 - `names`, `is`, `text`, `notes`, `views` and `news` may use these invented words: {_WORDS}. Each of `names` needs
@@ -34,7 +35,8 @@ def for_theme(subject: str) -> str:
 
 
 def for_rows(subject: str, about: str, table: Table, count: int) -> str:
-    fields = [f'- "name": a unique name, which is no part of another, in the manner of {" or ".join(table.names)}']
+    name = "a unique name of one word" if table.code else "a unique name, which is no part of another"
+    fields = [f'- "name": {name}, in the manner of {" or ".join(table.names)}']
     fields += [f'- "{column.id}" ({column.label}): {_values(column)}' for column in table.columns.values()]
     taken = f"These names are taken: {_names(table)}" if table.given else ""
     ask = (
@@ -53,7 +55,7 @@ def _values(column: Column) -> str:
     if span := column.year or column.date or column.number:
         kind = "a year, as a number," if column.year else "a date, as YYYY-MM-DD," if column.date else "a bare number"
         return f"{kind} from {span[0]:.12g} to {span[1]:.12g}"
-    return "a few words"
+    return f"one word, as a string, in the manner of {' or '.join(column.text or ())}" if column.code else "a few words"
 
 
 def _names(table: Table) -> str:

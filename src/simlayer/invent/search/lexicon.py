@@ -1,11 +1,14 @@
 """The places, people and words of one world, put together from the parts in `lexicon.yaml`."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from random import Random
 
+from simlayer.core.english import capitalize
 from simlayer.invent.search.templates import fill
+from simlayer.invent.search.theme import CODE
 from simlayer.storage.document import Document
 
 # The slots that any template may use, with about how many values each has.
@@ -44,6 +47,15 @@ class Lexicon:
         self._languages = [parts for name, parts in _parts().items() if name != "common"]
         self._home = rng.choice(self._languages)
         self.region = self._joined(self._common, "region")
+        self._verbatim: set[str] = set()
+
+    def keep_case(self, codes: Iterable[str]) -> None:
+        self._verbatim.update(codes)
+
+    def capitalize(self, text: str) -> str:
+        """Unless it opens with a word that was given to `keep_case`."""
+        first = re.match(CODE, text)
+        return text if first and first[0] in self._verbatim else capitalize(text)
 
     def say(self, template: str) -> str:
         return " ".join(fill(template, self.rng, self.slot).split())

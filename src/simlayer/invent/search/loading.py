@@ -13,14 +13,15 @@ from simlayer.core.jsontext import Json
 from simlayer.core.state import Key
 from simlayer.invent.search import templates
 from simlayer.invent.search.lexicon import SIZES
-from simlayer.invent.search.theme import LARGEST, LAST_YEAR, MOST_ROWS, TYPES, Column, Table, Theme, Value
+from simlayer.invent.search.theme import CODE, LARGEST, LAST_YEAR, MOST_ROWS, TYPES, Column, Table, Theme, Value
 from simlayer.storage.document import Document, SpecError, convert
 
 BUILT_IN = Path(__file__).with_name("themes")
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_LISTS = ("sites", "names", "is", "notes", "views", "news", "asks", "says", "text", "of", "which")
+_LISTS = ("sites", "names", "variants", "is", "notes", "views", "news", "asks", "says", "text", "of", "which")
 _MENTIONS = ("it", "its", "name")
+_CODE = "one word, as text, that ends in a letter or digit"
 
 
 def load_themes(wanted: Sequence[str] = (), without: Sequence[str] = ()) -> list[Theme]:
@@ -131,6 +132,9 @@ def _check_table(table: Table, earlier: dict[str, Table], words: dict[str, int],
     _check_each(table.names, ["names"], words)
     if sum(templates.variety(name, words) for name in table.names) < 2 * (size - len(table.given)):
         raise SpecError(["names"], f"too few different names for {size} rows; add <town>, <surname>, <word> or choices")
+    if table.variants and not table.code:
+        raise SpecError(["variants"], "only identifiers have variants; add `code: lower` or `code: upper`")
+    _check_each(table.variants, ["variants"], (), ["name"])
     _check_each(table.is_, ["is"], words)
     _check_each(table.notes, ["notes"], (*words, *_MENTIONS))
     _check_each(table.views, ["views"], (*words, *_MENTIONS))
@@ -161,6 +165,8 @@ def _check_values(column: Column, before: dict[str, Column], words: Collection[s
     if (span := column.year or column.date or column.number) and span[0] > span[1]:
         raise SpecError(kinds, "write the range as [lowest, highest]")
     _check_each(column.text or [], ["text"], words)
+    if column.code and not column.text:
+        raise SpecError(["code"], "only a column of `text` can be a code")
     for index, choice in enumerate(column.choice or ()):
         if not _is_text(choice):
             raise SpecError(["choice", index], "a choice is text on one line, without `|`")
@@ -207,6 +213,8 @@ def _check_given(table: Table, earlier: dict[str, Table]) -> None:
     for index, row in enumerate(table.given):
         if not _is_text(name := row.get("name", "")) or name in taken:
             raise SpecError(["given", index], "a row needs a `name` on one line, without `|`, that no other row has")
+        if table.code and not _is_code(name):
+            raise SpecError(["given", index, "name"], f"expected {_CODE}, not {name!r}")
         taken.append(name)
         for key, value in row.items():
             if key != "name" and key not in table.columns:
@@ -217,6 +225,10 @@ def _check_given(table: Table, earlier: dict[str, Table]) -> None:
 
 def _is_text(value: Value) -> bool:
     return isinstance(value, str) and re.fullmatch(r"[^\s|]([^\n|]*[^\s|])?", value) is not None
+
+
+def _is_code(value: Value) -> bool:
+    return isinstance(value, str) and re.fullmatch(CODE, value) is not None
 
 
 def _unmet(column: Column, value: Value) -> str | None:
@@ -236,4 +248,6 @@ def _unmet(column: Column, value: Value) -> str | None:
         return None if day.isoformat() == value and 1000 <= day.year <= LAST_YEAR else "a date as YYYY-MM-DD"
     if column.choice:
         return None if value in column.choice else f"one of {', '.join(column.choice)}"
+    if column.code:
+        return None if _is_code(value) else _CODE
     return None if _is_text(value) else "text on one line, without `|`"

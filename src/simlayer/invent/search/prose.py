@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from datetime import date
 
-from simlayer.core.english import capitalize
 from simlayer.invent.search.lexicon import MONTHS, Lexicon, pronouns
 from simlayer.invent.search.styles import load_styles
 from simlayer.invent.search.templates import choose, fill
@@ -84,7 +83,7 @@ class PageWriter:
                 return self.topic.name
             return self._lexicon.slot(name) if name else value
 
-        return capitalize(fill(opener + template, self._rng, slot))
+        return self._lexicon.capitalize(fill(opener + template, self._rng, slot))
 
     def remark(self, deck: str) -> str:
         if template := self.topic.deal(deck):
@@ -111,10 +110,13 @@ class PageWriter:
                 sentences.append(self.sentence(whole.removesuffix(".") + ".", value, opener))
         return " ".join(sentences)
 
-    def fields(self) -> list[tuple[str, str]]:
-        """All the untold columns, as labels and values."""
-        told, self.untold = self.untold, []
-        return [(c.label, capitalize(spell(c, self.topic.row[c.id], self.dates))) for c in told]
+    def fields(self) -> list[dict[str, str]]:
+        """All the untold columns, each as the slots of a line in a list of fields."""
+        told, self.untold = [(column, self.topic.row[column.id]) for column in self.untold], []
+        return [
+            column.headings | {"value": self._lexicon.capitalize(spell(column, value, self.dates)), "raw": str(value)}
+            for column, value in told
+        ]
 
     def _in_prose(self, column: Column) -> str:
         value = self.topic.row[column.id]

@@ -37,7 +37,9 @@ def word(plan: Plan, rng: Random) -> str:
             lead, mention = "", _describe(subject, _staged(subject.child, rng)[1], rng)
         else:
             lead, mention = _staged(subject, rng)
-        return _around(frames.lookup, lead + capitalize(_around(plan.column.asks, mention, rng)), rng)
+        asked = _around(plan.column.asks, mention, rng)
+        opens_with_code = isinstance(subject, NamedRow) and subject.table.code and asked.startswith(subject.name)
+        return _around(frames.lookup, lead + (asked if opens_with_code else capitalize(asked)), rng)
     table, (lead, mention) = plan.reference.table, _staged(plan.parent, rng)
     slots = {"noun": table.noun, "nouns": table.nouns, "which": _around(plan.reference.which, mention, rng)}
     slots |= {"columns": ", ".join(plan.headings), "limit": ""}

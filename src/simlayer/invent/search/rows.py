@@ -2,16 +2,19 @@
 
 import math
 import sqlite3
+from collections import defaultdict
 from datetime import date, timedelta
 from random import Random
 
 from simlayer.core.errors import InputError
 from simlayer.invent.search.lexicon import Lexicon
+from simlayer.invent.search.templates import fill
 from simlayer.invent.search.theme import (
     FEWEST_ROWS,
     LARGEST,
     LAST_YEAR,
     MOST_ROWS,
+    Case,
     Column,
     Row,
     Rows,
@@ -21,25 +24,38 @@ from simlayer.invent.search.theme import (
 )
 
 _TRIES = 1000
+_VARIANTS = 0.3  # the share of names that are made from another, in a table that has `variants`
 
 
 class _Names:
-    """No name holds another, so that a page about one row never seems to be about a second."""
+    """No name holds another as whole words, so that a page about one row never seems to be about a second."""
 
     def __init__(self, theme: Theme, lexicon: Lexicon) -> None:
         self._theme, self._lexicon = theme, lexicon
         self._whole = {str(row["name"]).lower() for table in theme.tables.values() for row in table.given}
         self._parts = {part for name in self._whole for part in _runs(name)}
+        self._originals: dict[Table, list[str]] = defaultdict(list)
 
     def fresh(self, table: Table) -> str:
+        rng, originals = self._lexicon.rng, self._originals[table]
         for _ in range(_TRIES):
-            name = self._lexicon.say(self._lexicon.rng.choice(table.names))
+            if is_variant := bool(table.variants and originals) and rng.random() < _VARIANTS:
+                name = fill(rng.choice(table.variants), rng, lambda _: rng.choice(originals))
+            else:
+                name = self._lexicon.say(rng.choice(table.names))
+            name = _as_code(name, table.code)
             parts = _runs(name.lower())
             if parts and name.lower() not in self._parts and self._whole.isdisjoint(parts):
                 self._whole.add(name.lower())
                 self._parts.update(parts)
+                if not is_variant:
+                    originals.append(name)
                 return name
         raise InputError(f"theme {self._theme.name}: tables.{table.id}.names ran out of names; allow more of them")
+
+
+def _as_code(text: str, case: Case | None) -> str:
+    return text if case is None else "-".join((text.lower() if case == "lower" else text.upper()).split())
 
 
 def _runs(name: str) -> list[str]:
@@ -59,6 +75,8 @@ def invent_rows(theme: Theme, lexicon: Lexicon) -> Rows:
                 if column.id not in row:
                     row[column.id] = _draw(column, row, rows, lexicon)
         rows[key] = {str(row["name"]): row for row in drawn}
+        coded = [column.id for column in table.attributes if column.code] + (["name"] if table.code else [])
+        lexicon.keep_case(str(row[field]) for row in drawn for field in coded)
     return rows
 
 
@@ -87,7 +105,9 @@ def _draw(column: Column, row: Row, rows: Rows, lexicon: Lexicon) -> Value:
         return (start + timedelta(rng.randint(0, (date(year, 12, 31) - start).days))).isoformat()
     if column.ref:
         return rng.choice(list(rows[column.ref]))
-    return rng.choice(column.choice) if column.choice else lexicon.say(rng.choice(column.text or ()))
+    if column.choice:
+        return rng.choice(column.choice)
+    return _as_code(lexicon.say(rng.choice(column.text or ())), column.code)
 
 
 def _number(column: Column, scale: float, rng: Random) -> Value:

@@ -18,6 +18,7 @@ class PageStyle(Struct, kw_only=True):
     snippet: list[str]
     body: list[list[str]]  # for each paragraph, the templates to choose from
     each: list[str] = field(default_factory=list)  # on a page about several rows, the text about one
+    fields: list[str] = field(default_factory=list)  # ways to write one line of `<fields>`; a page keeps to one
     needs: list[str] = field(default_factory=list)  # what a table must have: `views`, `news` or `reviewed`
     openers: list[str] = field(default_factory=list)  # words that may lead into a fact
 

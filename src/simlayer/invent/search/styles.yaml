@@ -5,6 +5,10 @@
 #   <note> <view> <headline> <lead> <teaser>   the theme's remarks and news; the page's first remark again
 #   <site> <title> <topic> <year> <id> <author> <place> <asker>   the same all over a page
 #   <user> <number>   new each time
+# A line of `fields` has:
+#   <label> <key>   a column's heading, as written and as a program would name it
+#   <measure> <unit>   the heading without its unit; the unit after a space, or nothing
+#   <value> <raw>   its value, as written for people and as stored
 # A capital letter, as in <Nouns>, capitalizes the value. A page about one row has <name> in its title, and no title or
 # snippet holds a fact.
 
@@ -105,6 +109,7 @@ single:
     path: record/<id> | register/<nouns>/<id> | <nouns>/<name>
     title: "<name>: (register entry|record details|summary record) | Record <id> - <name> | <name> - <site>"
     snippet: (Official|Public|Current) record for <full>, (showing|with fields for|including) the <subjects>. | Reference <id>. View the (registered|recorded) particulars of <full>.
+    fields: ["- <label>: <value>", "<label>: <value>"]
     body:
     - ["Home > <Nouns> > <name>", "Reference: <id>", "Record <id>, (verified|amended|last reviewed) in <year>"]
     - ["## (Particulars|Summary|Recorded details)\n\n<fields>", "<fields>"]
@@ -112,6 +117,43 @@ single:
     - - (Other particulars|Further fields) are (held on paper|not shown in the public view) and (may be requested in writing|can be inspected by appointment).
       - To report an error, (write to the registrar|contact the records team) and quote the reference number.
       - This (extract|summary) is (provided for information only|not a certified copy).
+  fact_sheet:
+    site: <stem> Reference | <region> Fact Files | <Topic> at a Glance
+    path: sheets/<name> | <nouns>/<name>/details | s/<id>
+    title: <name> | <name> (fact sheet|details|key figures) | <name> - <site>
+    snippet: <Is>. | <Full> is <is>. <teaser> | (Key facts|Main details|A one-page summary) for <full>.
+    fields: ["<measure>: <value><unit>", "**<measure>:** <value><unit>", "* <measure>: <value><unit>"]
+    body:
+    - ["<Noun>: <name>\n<fields>", "<fields>\nSheet number: <id>\nChecked by: <author>", "<fields>"]
+    - ["", "<note>", "<full> is <is>."]
+  infobox:
+    site: <stem> Wiki | <region> Almanac | The <word> Handbook
+    path: w/<name> | <nouns>/<name> | handbook/<id>
+    title: <name> | <name> (in brief|at a glance) | <name> - <site>
+    snippet: <Full> is <is>. | <Is>. Includes a table with the <subjects>.
+    fields: ["| <label> | <value> |", "| <measure> | <value><unit> |"]
+    body:
+    - ["<full> is <is>.", ""]
+    - ["| (Property|Item|Attribute) | (Value|Detail) |\n| --- | --- |\n<fields>", "| <Noun> | <name> |\n| --- | --- |\n<fields>"]
+    - ["", "<note>", "Last edited by <user> in <year>."]
+  api:
+    site: <region> Data API | <stem> Open API
+    path: v1/<nouns>/<id> | api/<nouns>/<name>
+    title: <name> (as JSON|in JSON) | <Noun> <name> - <site>
+    snippet: (Machine-readable|Raw) record of <full>, <is>. | Example response for <full>.
+    fields: ["\t\"<key>\": \"<raw>\","]
+    body:
+    - ["```json\n{\n\t\"record\": <id>,\n<fields>\n\t\"revised\": <year>\n}\n```"]
+    - ["", "Requests are limited to sixty a minute. Further fields need a key."]
+  data_file:
+    site: <stem> Archive | <word> Data Share
+    path: files/<nouns>/<name> | raw/<id>
+    title: <name> (metadata|data file) | <name> - <site>
+    snippet: (Plain-text record|Settings and notes) for <full>. | <Is>. Uploaded by <asker>.
+    fields: ["<key> = <raw>", "<key>: <raw>"]
+    body:
+    - ["```\n# <name>\n<fields>\n```", "```\n[<name>]\n<fields>\n```"]
+    - ["", "Uploaded by <asker> in <year>.", "<note>"]
   news:
     needs: [news]
     openers: According to public records, | A spokesperson confirmed that | As regular readers will know,

@@ -226,7 +226,7 @@ class TaskMaker:
 
 
 def _spellings(column: Column, value: Value) -> set[str]:
-    return {spell(column, value, dates).lower() for dates in TABLE_DATES}
+    return {str(value).lower(), *(spell(column, value, dates).lower() for dates in TABLE_DATES)}
 
 
 def _extremes(parent: Subject, table: Table) -> Iterator[ExtremeRow]:

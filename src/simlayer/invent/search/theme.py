@@ -17,16 +17,20 @@ Year = Annotated[int, Meta(ge=1000, le=LAST_YEAR)]
 Amount = Annotated[float, Meta(ge=0, le=LARGEST)]
 Line = Annotated[str, Meta(min_length=1)]
 Templates = Annotated[list[str], Meta(min_length=1)]
+Case = Literal["lower", "upper"]
 
 TYPES = ("year", "date", "number", "choice", "text", "ref")
 FEWEST_ROWS, MOST_ROWS = 300, 500
+CODE = r"[^\s|']*\w"  # the form of an identifier or a version
+
+_UNIT = re.compile(r" \((.*)\)")
 
 
 class Column(Struct, kw_only=True, eq=False, dict=True):
     """One fact about a row. It has exactly one of `year`, `date`, `number`, `choice`, `text` and `ref`.
 
     Attributes:
-        label: The heading, with its unit.
+        label: The heading, with its unit in parentheses.
         asks: Questions for the value.
         says: Statements of it: a predicate, or a sentence that has `<it>` or `<its>` or starts with `<>`.
         year: The lowest and highest year.
@@ -34,6 +38,7 @@ class Column(Struct, kw_only=True, eq=False, dict=True):
         number: The lowest and highest value.
         choice: The possible values.
         text: Templates for the value.
+        code: The `text` is an identifier or a version: one word, in this case wherever it stands.
         ref: The table of the row's parent. It needs `of` and `which`.
         after: The least and most years since an earlier column, as in `{maker.founded: [1, 90]}`. The least wins over
             the range.
@@ -53,6 +58,7 @@ class Column(Struct, kw_only=True, eq=False, dict=True):
     number: tuple[Amount, Amount] | None = None
     choice: Annotated[list[Line], Meta(min_length=2)] | None = None
     text: Templates | None = None
+    code: Case | None = None
     ref: str | None = None
     after: dict[str, tuple[int, int]] = field(default_factory=dict)
     per: str | None = None
@@ -78,7 +84,18 @@ class Column(Struct, kw_only=True, eq=False, dict=True):
     @property
     def topic(self) -> str:
         """The label as it reads inside a sentence."""
-        return uncapitalize(re.sub(r" \(.*\)", "", self.label))
+        return uncapitalize(_UNIT.sub("", self.label))
+
+    @property
+    def headings(self) -> dict[str, str]:
+        """What a list of fields may call it, by the slot's name in `styles.yaml`."""
+        unit = _UNIT.search(self.label) if self.number else None
+        return {
+            "label": self.label,
+            "measure": _UNIT.sub("", self.label) if unit else self.label,
+            "unit": f" {unit[1]}" if unit else "",
+            "key": "_".join(re.findall(r"\w+", self.label.lower().replace("'", ""))) or self.id,
+        }
 
 
 class Table(Struct, kw_only=True, eq=False, dict=True):
@@ -89,6 +106,8 @@ class Table(Struct, kw_only=True, eq=False, dict=True):
         rows: The table's size relative to the others.
         names: Templates for a row's name.
         is_: Templates that describe a row, such as "a church bell".
+        code: Names are identifiers: one word, in this case wherever they stand.
+        variants: With `code`, templates for a name that is nearly another row's, such as `<name>-mini`.
         nouns: The plural, if it is irregular.
         short: The noun for a second mention, if it is not the last word.
         the: Whether names take "the".
@@ -104,6 +123,8 @@ class Table(Struct, kw_only=True, eq=False, dict=True):
     names: Templates
     is_: Templates = field(name="is")
     columns: dict[str, Column]
+    code: Case | None = None
+    variants: list[str] = field(default_factory=list)
     nouns: str = ""
     short: str = ""
     kind: Literal["person", "organisation", "thing"] = "thing"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
-from simlayer.core.english import capitalize, series
+from simlayer.core.english import series
 from simlayer.domains.search.pages import Page
 from simlayer.invent.search.lexicon import Lexicon
 from simlayer.invent.search.prose import PROSE_DATES, TABLE_DATES, PageWriter, Topic, spell
@@ -20,6 +20,7 @@ Slot = Callable[[str], str]
 Fact = tuple[str, Column]
 
 _SHARED = 0.55  # how often rows that nothing refers to have their second half on a page with others
+_ACROSS = 0.4  # how often a table has a column for each row, as comparisons do
 _NEAR_MISSES, _NAMESAKES = 0.14, 0.06  # for each row
 _BACKGROUND = 5  # pages of each style
 _SITES = 3  # of each style
@@ -55,7 +56,7 @@ class Web:
         rng.shuffle(topics)
         for topic in rng.sample(topics, round(len(topics) * _NEAR_MISSES)):
             self._about(topic, self._fitting(self._styles.near_miss, topic, 1)[0], [])
-        for topic in rng.sample(topics, round(len(topics) * _NAMESAKES)):
+        for topic in rng.sample(topics, 0 if table.code else round(len(topics) * _NAMESAKES)):
             self._namesake(topic)
         while topics:
             size = rng.randint(3, 5)
@@ -87,8 +88,9 @@ class Web:
         return self._rng.sample([style for style in styles.values() if has.issuperset(style.needs)], count)
 
     def _about(self, topic: Topic, style: PageStyle, columns: list[Column]) -> None:
-        voice = PageWriter(topic, columns, self._lexicon, self._rng.choice(PROSE_DATES), style.openers)
-        url = self._publish(style, self._slots(voice), voice)
+        dates = self._rng.choice(TABLE_DATES if style.fields else PROSE_DATES)
+        voice = PageWriter(topic, columns, self._lexicon, dates, style.openers)
+        url = self._publish(style, self._slots(voice, style.fields), voice)
         for column in columns:
             self.sources[topic.name, column].append(url)
 
@@ -111,9 +113,10 @@ class Web:
             parts = [self._text(rng.choice(style.each), self._slots(voice)) for voice in voices]
             entries = "\n\n".join(f"## {t.name}\n\n{part}" for t, part in zip(topics, parts, strict=True))
         else:
-            grid = [[table.label, *(column.label for column in columns)], ["---"] * (len(columns) + 1)]
-            grid += sorted([voice.topic.name, *(value for _, value in voice.fields())] for voice in voices)
-            entries = "\n".join(f"| {' | '.join(cells)} |" for cells in grid)
+            grid = [[table.label, *(column.label for column in columns)]]
+            grid += sorted([voice.topic.name, *(field["value"] for field in voice.fields())] for voice in voices)
+            heading, *lines = zip(*grid, strict=True) if rng.random() < _ACROSS else grid
+            entries = "\n".join(f"| {' | '.join(cells)} |" for cells in (heading, ["---"] * len(heading), *lines))
         names = series([table.called(topic.name) for topic in topics])
         url = self._publish(style, common, entries=entries, names=names, count=_NUMBERS[len(topics)])
         for topic in topics:
@@ -138,14 +141,14 @@ class Web:
             }
             self._publish(self._styles.article, self._lexicon.slot, None, **fixed)
 
-    def _slots(self, voice: PageWriter) -> Slot:
+    def _slots(self, voice: PageWriter, layouts: Sequence[str] = ()) -> Slot:
         """What a style can say about a row."""
         topic, table, rng = voice.topic, voice.topic.table, self._rng
         columns = voice.untold or [rng.choice(table.attributes)]
         story: list[str] = []
 
         def asked(column: Column) -> str:
-            return capitalize(fill(rng.choice(column.asks), rng, lambda _: voice.full_name()))
+            return self._lexicon.capitalize(fill(rng.choice(column.asks), rng, lambda _: voice.full_name()))
 
         def slot(name: str) -> str:
             match name:
@@ -164,7 +167,8 @@ class Web:
                 case "teaser":
                     return voice.remarks[0] if voice.remarks else ""
                 case "fields":
-                    return "\n".join(f"- {label}: {value}" for label, value in voice.fields())
+                    layout = rng.choice(layouts)
+                    return "\n".join(fill(layout, rng, field.__getitem__) for field in voice.fields())
                 case "faq":
                     return "\n\n".join(f"**{asked(column)}**\n{voice.facts(1)}" for column in columns)
                 case "question":
@@ -206,7 +210,7 @@ class Web:
             if name == "number":
                 return str(rng.randint(10_000, 99_999))
             if name.istitle():
-                return capitalize(page_slot(name.lower()))
+                return lexicon.capitalize(page_slot(name.lower()))
             return fixed[name] if name in fixed else slot(name)
 
         title = fixed["title"] = self._text(rng.choice(style.title), page_slot)
@@ -226,7 +230,7 @@ class Web:
 
     def _text(self, template: str, slot: Slot) -> str:
         """A remark that has run out leaves a gap, which is closed."""
-        return capitalize(fill(template, self._rng, slot).replace("  ", " ").strip())
+        return self._lexicon.capitalize(fill(template, self._rng, slot).replace("  ", " ").strip())
 
     def _site(self, style: PageStyle) -> str:
         key = id(style), self._rng.randrange(_SITES)
