@@ -98,6 +98,12 @@ FOURS = ", ".join(f'"{name}": 4' for name in rubric.DIMENSIONS)
         (f"<THINK>on {verdict(2, 2, 2, 2, 2)}", 2),
         (f'```json\n{{"scores": {{{FOURS}}}}}\n``` or {{"scores": {{"format": 1}}}}', 4),
         (f'{{"scores": {{{FOURS}}}', None),
+        (f'{{"scores": {{{FOURS}}}, "more": {{"a": 1}}', None),
+        (f'{{"evaluation": {{"scores": {{{FOURS}}}}}}} Done.', None),
+        (f'{{"scores": {{"format": 1}}}} or rather {{scores: {{{FOURS}}}}}', 1),
+        (f'{{"weaknesses": ["a }} too many, note: two"], "scores": {{{FOURS}}}}}', 4),
+        (verdict(float("nan"), 4, 4, 4, 4), None),
+        (verdict(-1, " +4", 4, 4, 4), 4),
     ],
 )
 def test_a_verdict_is_read_as_the_official_script_reads_it(text, mean):
@@ -110,3 +116,9 @@ def test_a_verdict_with_a_zero_counts_and_only_that_score_is_left_out(arguments,
     assert (report["failed"], report["over_rows"]["total_score"]["mean"], len(judge.requests)) == (0, 100, 1)
     assert "format" not in report["over_rows"]
     assert lines_of(tmp_path / "judged.jsonl")[0]["format"] == 0
+
+
+def test_a_negative_score_counts_in_its_own_average_and_not_in_the_total(arguments, judge):
+    judge.will(verdict(-1, 5, 5, 5, 5))
+    scores = bench(*arguments)["over_rows"]
+    assert (scores["total_score"]["mean"], scores["format"]["mean"]) == (100, -50)

@@ -4,11 +4,15 @@ import pytest
 from bench_rows import bench, data_in, lines_of, row
 from models.scripted import observes, own_settings, server  # noqa: F401
 from support import KEY_VALUE, episode, write_lines
+from typer.testing import CliRunner
 
+import simlayer
+from simlayer.cli import app
 from simlayer.core.errors import InputError
 from simlayer.core.records import Action
 from simlayer.domains.gui.actions import gestures
 from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn
+from simlayer.storage.episode_file import read_episodes
 
 LOST = {"source": "fault", "is_error": True, "fault": {"kind": "lost_reply", "applied": True}}
 REFUSED = {"source": "fault", "is_error": True, "fault": {"kind": "rate_limit", "applied": False}}
@@ -52,6 +56,41 @@ def test_export_overwrites_only_when_forced_and_can_take_fewer_turns(exported, t
     assert [each["turn_idx"] for each in lines_of(exported / "mcp_test.jsonl")] == [1, 2, 5]
 
 
+PAGE = "RootWebArea 'Shop'\n\t[1] textbox 'Name', box=(10, 20, 100, 40)"
+PROMPT = "root@sandbox:/app#"
+
+
+@pytest.mark.parametrize(
+    ("domain", "state", "calls", "action", "screen"),
+    [
+        (
+            "terminal",
+            {"cwd": "/app", "files": {"/app/a": ""}},
+            [("bash", {"command": "echo hi > a"}), ("bash", {"command": "cat a"})],
+            '"keystrokes": "cat a\\n"',
+            f"{PROMPT} cat a\nhi\n{PROMPT} echo $?\n0\n{PROMPT}",
+        ),
+        ("web", {"screen": PAGE}, [("fill", {"bid": "1", "value": v}) for v in "ab"], "fill('1', 'b')", "value='b'"),
+        ("os", {"screen": PAGE}, [("click", {"bid": "1"})] * 2, "pyautogui.click(60, 40)", "Shop"),
+        ("android", {"screen": PAGE}, [("click", {"index": "1"})] * 2, '"action_type": "click"', "Shop"),
+    ],
+)
+def test_rows_have_the_official_forms_and_lose_nothing(tmp_path, write_world, domain, state, calls, action, screen):
+    world = write_world(f"format: 2\ndomain: {domain}", state=state)
+    sim = simlayer.load(world).start()
+    steps = [(tool, arguments, sim.step(tool, arguments).text) for tool, arguments in calls]
+    path = write_lines(tmp_path / "e.jsonl", [episode("e", *steps, domain=domain, state=state)])
+    bench("export", path, "-o", data := tmp_path / "data")
+    last = lines_of(data / f"{domain}_test.jsonl")[-1]
+    turn = read_turn(last["current_prompt"])
+    assert action in turn.action and screen in last["response"][-1]
+    assert ("Shop" in turn.state) == (domain != "terminal")
+    assert bench("score", "--predictions", predicted(data, world))["over_rows"]["exact"]["mean"] == 100
+    CliRunner().invoke(app, ["import", str(data / f"{domain}_test.jsonl"), "-o", str(tmp_path / "back.jsonl")])
+    [back] = read_episodes(tmp_path / "back.jsonl")
+    assert [(step.tool, step.arguments, step.observation) for step in back.steps] == steps
+
+
 def test_a_world_follows_the_history_and_the_faults_that_took_effect(exported, write_world):
     path = predicted(exported, write_world(KEY_VALUE))
     assert [each["gen"] for each in lines_of(path)] == [observes(t) for t in ("OK", "OK", STEPS[3][2], STEPS[4][2])]
@@ -81,6 +120,12 @@ def test_a_terminal_world_takes_keystrokes(tmp_path, write_world):
     before = [(keys("echo kept | rev > a\n"), "root@sandbox:/project# echo kept | rev > a\nroot@sandbox:/project# ")]
     data = data_in(tmp_path, [row(keys("cat a\n"), before=before, task="terminal")])
     assert "cat a\ntpek\n" in lines_of(predicted(data, write_world("format: 1\ndomain: terminal")))[0]["gen"]
+
+
+def test_a_world_that_lacks_the_recorded_tool_gets_the_keystrokes(tmp_path, write_world):
+    steps = [("bash_command", {"keystrokes": "echo hi | rev\n", "duration": 1}, "ih")]
+    bench("export", write_lines(tmp_path / "e.jsonl", [episode("e", *steps, domain="terminal")]), "-o", tmp_path / "d")
+    assert "\nih\n" in lines_of(predicted(tmp_path / "d", write_world("format: 1\ndomain: terminal")))[0]["gen"]
 
 
 def test_a_web_world_starts_from_the_latest_screen_that_a_row_shows(tmp_path, write_world):

@@ -31,7 +31,7 @@ def estimate(groups: Sequence[Episodes]) -> Estimate:
         size = mean * (1 - mean) / variance * (Z / _t(max(episodes - len(groups), 1))) ** 2
     else:
         size = episodes
-    low, high = wilson(mean * size, size)
+    low, high = wilson(max(mean, 0) * size, size)  # a judge may give a score below its scale
     rows = sum(len(episode) for group in groups for episode in group)
     return Estimate(round(100 * mean, 4), round(100 * low, 4), round(100 * high, 4), rows)
 

@@ -5,20 +5,23 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from simlayer.bench.rows import SUFFIX, TurnFlags
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.progress import Progress, silent
-from simlayer.core.records import Episode, Step
+from simlayer.core.records import Action, Episode, Step
 from simlayer.core.redaction import default_redactor
+from simlayer.core.state import freeze
 from simlayer.domains import domain
 from simlayer.faults.instructions import instruction_for
-from simlayer.formats.bench_turns import BenchTurn
-from simlayer.models.answer import ASKED_FOR, HEADING
+from simlayer.formats.bench_turns import BenchTurn, read_action
+from simlayer.models.answer import HEADING
 from simlayer.models.fitting import estimate
-from simlayer.models.prompt import EpisodeContext, PromptBuilder
+from simlayer.models.native import REQUEST, NativeBuilder
+from simlayer.models.prompt import EpisodeContext
 from simlayer.storage.episode_file import read_episodes
 from simlayer.storage.files import PathLike, refuse_overwrite, replacing
 from simlayer.storage.locks import exclusive
@@ -62,33 +65,50 @@ def _write(
 
 
 def rows_of(episode: Episode, turns: int | None = None) -> Iterator[JsonObject]:
-    own, prompts = domain(episode.domain).prompt, []
+    """In the official forms of actions and observations, which native mode uses too."""
+    form, chosen, system = domain(episode.domain).prompt.native, set(_choose_steps(episode, turns)), _system(episode)
+    screen = episode.initial_observation or (form.screen(freeze(episode.state)) if episode.state else "")
+    prompts: list[str] = []
+    responses: list[str] = []
+    marks: list[Json] = []
     for index, step in enumerate(episode.steps):
-        task, state = ("", "") if index else (episode.task or "", episode.initial_observation or "")
-        turn = BenchTurn(action=own.action(step.action), task=task, state=state, instruction=_instruction(step))
-        prompts.append(turn.written(index + 1, own.fence))
-    responses = [f"{HEADING}\n{step.observation}" for step in episode.steps]
-    marks = [TurnFlags(step.reply.is_error, step.fault if _instruction(step) else None) for step in episode.steps]
-    system = _system(episode)
-    for index in _choose_steps(episode, turns):
-        yield {
-            "task": episode.domain,
-            "id": episode.id,
-            "system_str": system,
-            "prompt": [*prompts[:index], f"{prompts[index]}\n\nGive the {ASKED_FOR}."],
-            "response": responses[: index + 1],
-            "current_prompt": prompts[index],
-            "turn_idx": index + 1,
-            "total_turns": len(episode.steps),
-            "x_turns": msgspec.to_builtins(marks[: index + 1]),
-        } | ({} if episode.state is None else {"x_state": episode.state})
+        (language, action), seen = form.action(step.action, screen), form.observation(step.action, step.reply, screen)
+        task, state = ("", "") if index else (episode.task or "", screen)
+        turn = BenchTurn(action=action, task=task, state=state, instruction=_instruction(step))
+        responses.append(f"{HEADING}\n{seen}")
+        marks.append(msgspec.to_builtins(_flags(step, read_action(action, episode.domain), seen)))
+        if index in chosen:
+            current = (replace(turn, state=screen) if form.screen_is_state else turn).written(index + 1, language)
+            yield {
+                "task": episode.domain,
+                "id": episode.id,
+                "system_str": system,
+                "prompt": [*prompts, f"{current}\n\n{REQUEST}"],
+                "response": [*responses],
+                "current_prompt": current,
+                "turn_idx": index + 1,
+                "total_turns": len(episode.steps),
+                "x_turns": [*marks],
+            } | ({} if episode.state is None else {"x_state": episode.state})
+        prompts.append(turn.written(index + 1, language))
+        screen = form.screen_after(seen, screen)
+
+
+def _flags(step: Step, read_back: Action | None, seen: str) -> TurnFlags:
+    """Keystrokes or a click at a point do not say which tool was called, and a world needs to know."""
+    return TurnFlags(
+        is_error=step.reply.is_error,
+        fault=step.fault if _instruction(step) else None,
+        action=None if read_back == step.action else step.action,
+        reply=None if seen == step.observation else step.observation,
+    )
 
 
 def _system(episode: Episode) -> str:
-    own = domain(episode.domain)
+    own, state = domain(episode.domain), freeze(episode.state or {})
     tools = episode.tools or (own.engine.tools if own.engine else ())
-    scene = EpisodeContext(tools=tools, initial_state=episode.state or {}, instruction=episode.instruction)
-    return PromptBuilder(own.prompt, estimate).transcript(scene, [], _ROOM)[0]["content"]
+    scene = EpisodeContext(tools=tools, initial_state=state, instruction=episode.instruction)
+    return NativeBuilder(own.prompt, estimate, name=episode.domain, start=state, state=state).opening(scene, _ROOM)
 
 
 def _instruction(step: Step) -> str:

@@ -13,7 +13,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject, as_record
 from simlayer.core.phrasing import counted
-from simlayer.core.records import checked_domain
+from simlayer.core.records import Action, checked_domain
 from simlayer.models.chat import Message
 from simlayer.storage.files import PathLike, json_error, read_lines, stops_short
 
@@ -23,10 +23,12 @@ SUFFIX: Final = "_test.jsonl"
 
 
 class TurnFlags(Struct, frozen=True, omit_defaults=True):
-    """What an exported row knows of a turn beyond its text."""
+    """What an exported row knows of a turn beyond its text. `action` and `reply` are there if the text lacks them."""
 
     is_error: bool = False
     fault: JsonObject | None = None
+    action: Action | None = None
+    reply: str | None = None
 
 
 class _Fields(Struct, kw_only=True):

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Final
 
 from msgspec import Struct
 
 from simlayer.bench.extraction import last_block, without_reasoning
+from simlayer.bench.verdict_json import read_verdict
 from simlayer.core import jsontext
 from simlayer.models.chat import ChatModel, ChatRequest, Message
 
@@ -14,10 +16,6 @@ DIMENSIONS: Final = ("format", "factuality", "consistency", "realism", "quality"
 
 _BLANKS = ", ".join(f'"{name}": N' for name in DIMENSIONS)
 _TAG = "final_evaluation"
-_FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
-_SCORES = re.compile(r"""\bscores["']?\s*:\s*\{([^{}]*)\}(?=[^}]*\})""")
-_SCORE = re.compile(r"""(\w+)["']?\s*:\s*("[^"]*"|[\w.-]+)""")
-_WHOLE = re.compile(r"\s*(\d{1,9})\s*(?:/|\Z)")
 
 _SYSTEM = """\
 A simulator had to predict what {subject} returns to an agent's action. You get the interaction so far, the prediction \
@@ -69,8 +67,8 @@ class Judgement(Struct, frozen=True):
 
     @property
     def mean(self) -> float:
-        """Of the scores that were given, or 0."""
-        given = [score for score in self.scores.values() if score]
+        """Of the scores from 1 to 5, or 0."""
+        given = [score for score in self.scores.values() if score > 0]
         return sum(given) / len(given) if given else 0.0
 
     @property
@@ -98,25 +96,22 @@ def _inert(text: str) -> str:
 def parse(text: str) -> Judgement | None:
     """The last verdict, read as the official script reads it. Its scores count even where its JSON is faulty."""
     text = without_reasoning(text, _TAG)
-    verdict = last_block(text, _TAG) or text
-    if fenced := [block for block in map(str.strip, _FENCED.findall(verdict)) if block[:1] + block[-1:] == "{}"]:
-        verdict = next((block for block in reversed(fenced) if '"scores"' in block), fenced[-1])
-    if not isinstance(value := jsontext.parsed(verdict), dict):
-        pairs = _SCORE.findall(["", *_SCORES.findall(verdict)][-1])
-        value = {"scores": {name: jsontext.parsed(score) for name, score in pairs}}
-        if not pairs or jsontext.NOT_JSON in value["scores"].values():
+    try:
+        verdict = read_verdict(last_block(text, _TAG) or text)
+        if not isinstance(given := verdict.get("scores"), dict):
             return None
-    if not isinstance(given := value.get("scores"), dict):
+        scores = {name: _score(given.get(name)) for name in DIMENSIONS}
+    except (ValueError, OverflowError, RecursionError):  # no JSON, or a score such as NaN
         return None
-    scores = {name: _score(given.get(name)) for name in DIMENSIONS}
-    return Judgement(scores, value.get("strengths"), value.get("weaknesses"))
+    return Judgement(scores, verdict.get("strengths"), verdict.get("weaknesses"))
 
 
 def _score(given: jsontext.Json) -> int:
-    """From 1 to 5, or 0 for one that is missing or cannot be read."""
+    """At most 5, and 0 for one that is missing or cannot be read. The official script keeps a negative one."""
     if isinstance(given, str):
-        given = int(whole[1]) if (whole := _WHOLE.match(given)) else 0
-    return max(0, min(round(given), 5)) if isinstance(given, int | float) else 0
+        with suppress(ValueError):
+            given = int(given.partition("/")[0])
+    return min(round(given), 5) if isinstance(given, int | float) else 0
 
 
 async def judge(model: ChatModel, system: str, material: str, *, tries: int = 3) -> Judgement | None:
@@ -124,6 +119,6 @@ async def judge(model: ChatModel, system: str, material: str, *, tries: int = 3)
     messages: list[Message] = [{"role": "system", "content": system}, {"role": "user", "content": material}]
     for attempt in range(tries):
         judgement = parse((await model.acomplete(ChatRequest(messages, attempt))).text)
-        if judgement and all(judgement.scores.values()):  # a mean of fewer would reward what the judge skipped
+        if judgement and min(judgement.scores.values()) > 0:  # a mean of fewer would reward what the judge skipped
             return judgement
     return None

@@ -85,7 +85,7 @@ def _judgement(row: BenchRow) -> dict[str, float]:
         return {WITH_FAILED: 0.0}
     shares = {}
     for name in (TOTAL, *DIMENSIONS):
-        if not isinstance(given := row.data.get(name), int | float) or not (1 <= given <= 5 or given == 0):
+        if not isinstance(given := row.data.get(name), int | float) or not (1 <= given <= 5 or given <= 0):
             raise InputError(f"{row.where}: `{name}` is {given!r}; in a row that has not failed it is from 1 to 5")
         if given:  # the official script writes 0 for a score that the judge left out
             shares[name] = (given - 1) / 4

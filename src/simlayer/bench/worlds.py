@@ -13,6 +13,7 @@ from simlayer.core.errors import InputError, Unanswerable
 from simlayer.core.jsontext import JsonObject
 from simlayer.core.phrasing import counted
 from simlayer.core.records import Action, Episode, Observation, Step
+from simlayer.domains import domain
 from simlayer.domains.gui.platform import SCREEN_DOMAINS
 from simlayer.formats.bench_turns import BenchTurn, read_action, read_turn, strip_heading
 from simlayer.models.answer import tag_observation
@@ -60,7 +61,7 @@ class WorldPredictor:
 
     async def answer(self, row: BenchRow) -> JsonObject:
         world, turns = self._worlds[row.domain], [read_turn(prompt) for prompt in row.prompts]
-        if (action := _action(world, turns[-1])) is None:
+        if (action := _action(world, turns[-1], row.marks[-1].action if row.marks else None)) is None:
             raise Unanswerable(f"the action is in no form that the {row.domain} domain has: {turns[-1].action[:80]!r}")
         try:
             sim = self._follow_history(world, row, turns)
@@ -68,7 +69,8 @@ class WorldPredictor:
             raise Unanswerable(f"the world cannot start as the row does: {error}") from None
         instruction = turns[-1].instruction if world.asks_model else None
         reply = await sim.astep(action.tool, action.arguments, server=action.server, instruction=instruction or None)
-        return {"gen": tag_observation(reply.text), "source": reply.source, "confidence": reply.confidence}
+        text = _as_exported(row, turns[0].state, action, reply) if row.marks else reply.text
+        return {"gen": tag_observation(text), "source": reply.source, "confidence": reply.confidence}
 
     async def aclose(self) -> None:
         if self._endpoint is not None:
@@ -84,15 +86,26 @@ class WorldPredictor:
         replayer, texts = start(turns[0].state), list(map(strip_heading, row.responses[:-1]))
         marks = row.marks or [TurnFlags(error_kind(text) is not None) for text in texts]
         for turn, text, mark, following in zip(turns, texts, marks, turns[1:], strict=False):
-            if action := _action(world, turn):
-                replayer.follow(Step.of(action, Observation(text, is_error=mark.is_error, fault=mark.fault)))
-            if row.domain in SCREEN_DOMAINS and following.state.strip() not in ("", text.strip()):
+            if action := _action(world, turn, mark.action):
+                said = text if mark.reply is None else mark.reply
+                replayer.follow(Step.of(action, Observation(said, is_error=mark.is_error, fault=mark.fault)))
+            if row.domain in SCREEN_DOMAINS and not row.marks and following.state.strip() not in ("", text.strip()):
                 replayer = start(following.state)  # the screen changed between the turns
         return replayer.sim
 
 
-def _action(world: World, turn: BenchTurn) -> Action | None:
-    """The turn's call, under the name by which the world knows the tool."""
+def _as_exported(row: BenchRow, screen: str, action: Action, reply: Observation) -> str:
+    """A reply as `bench export` would have written it. `screen` is the first one."""
+    form = domain(row.domain).prompt.native
+    for response in row.responses[:-1]:
+        screen = form.screen_after(strip_heading(response), screen)
+    return form.observation(action, reply, screen)
+
+
+def _action(world: World, turn: BenchTurn, recorded: Action | None) -> Action | None:
+    """The call that an exported turn stands for, or else the turn's own, under the world's name for the tool."""
+    if recorded is not None and world.toolbox.find(recorded.tool, recorded.server):
+        return recorded
     if (action := read_action(turn.action, world.domain)) is None:
         return None
     names = [action.tool_id, *(["bash_command"] if action.tool == "keystrokes" else [])]

@@ -7,6 +7,7 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import DOMAINS, Episode, Step, checked_domain
 from simlayer.formats.bench_turns import read_action, read_turn, strip_heading
+from simlayer.formats.call_text import parse_call
 from simlayer.formats.log import Log
 from simlayer.formats.parts import as_label, objects_in
 from simlayer.formats.registry import register_format
@@ -26,21 +27,24 @@ def read(log: Log) -> Iterator[Episode]:
             elif (domain := str(row.get("task", "mcp")).rpartition("/")[2]) not in DOMAINS:
                 log.skip("rows of an unknown domain", line)
             else:
-                kept = [line, domain, as_label(row.get("id")) or line, turns, row.get("x_state"), row.get("x_turns")]
-                rows.add(jsontext.digest([domain, row.get("id"), turns[0]]), kept, -len(turns))
+                first = read_turn(turns[0][0])
+                # Only the actions are compared, since a row's last prompt also asks for the answer.
+                turns = [(read_turn(prompt).action, response) for prompt, response in turns]
+                start = [first.task, first.state, row.get("x_state")]
+                kept = [line, domain, as_label(row.get("id")) or line, turns, start, row.get("x_turns")]
+                rows.add(jsontext.digest([domain, row.get("id"), start, turns[0]]), kept, -len(turns))
         for key in rows:
             taken: list[Json] = []
-            for line, domain, name, turns, state, marks in rows.items(key):
+            for line, domain, name, turns, (task, screen, state), marks in rows.items(key):
                 if not any(longer[: len(turns)] == turns for longer in taken):  # ids are not unique
                     taken.append(turns)
                     if steps := list(_steps(turns, objects_in(marks), domain, log, line)):
-                        first = read_turn(turns[0][0])
                         yield Episode(
                             id=f"{domain}-{name}",
                             domain=checked_domain(domain),
-                            task=first.task or None,
+                            task=task or None,
                             state=state if isinstance(state, dict) else None,
-                            initial_observation=first.state or None,
+                            initial_observation=screen or None,
                             steps=steps,
                         )
 
@@ -57,16 +61,16 @@ def _turns(row: JsonObject) -> list[tuple[str, str]]:
 
 
 def _steps(turns: list[list[str]], marks: list[JsonObject], domain: str, log: Log, line: int) -> Iterator[Step]:
-    """`marks` are the row's `x_turns`, which say of each turn whether it failed or met a fault."""
-    for (prompt, response), mark in zip(turns, marks if len(marks) == len(turns) else [{}] * len(turns), strict=True):
-        if (action := read_action(read_turn(prompt).action, domain)) is None:
+    """`marks` are the row's `x_turns`, which say whether a turn failed or met a fault, and what its text lacks."""
+    for (written, response), mark in zip(turns, marks if len(marks) == len(turns) else [{}] * len(turns), strict=True):
+        if (action := parse_call(mark.get("action")) or read_action(written, domain)) is None:
             log.skip("actions in no form that their domain has", line)
             continue
         failed, fault = mark.get("is_error") is True, as_object(mark.get("fault")) or None
         yield Step(
             action.tool,
             action.arguments,
-            strip_heading(response),
+            reply if isinstance(reply := mark.get("reply"), str) else strip_heading(response),
             is_error=failed,
             server=action.server,
             source="fault" if fault else "real",

@@ -34,7 +34,7 @@ _TOOL_DOMAINS = ("mcp", "search", "swe")
 _OFFICIAL_DOMAINS = (*_TOOL_DOMAINS, "terminal", "web", "android", "os")
 _TOOLS, _DEMONSTRATIONS = "{tool_definitions}", "{demonstrations}"  # the slots of an official system prompt
 _SLOT = re.compile(f"{re.escape(_TOOLS)}|{re.escape(_DEMONSTRATIONS)}")
-_REQUEST = f"Reason about what this action does, and then give the {ASKED_FOR}."
+REQUEST = f"Reason about what this action does, and then give the {ASKED_FOR}."
 _MOST_STATE = 16_000  # tokens
 
 
@@ -87,6 +87,10 @@ class NativeBuilder(PromptBuilder):
         messages = [system, *earlier, self._asking(number, question.action, self._screen, shows_screen=shows_screen)]
         return Prompt(messages, self._size(messages), 0, ())
 
+    def opening(self, scene: EpisodeContext, room: int) -> str:
+        """A system prompt that holds for every turn of an episode."""
+        return self._system_for(scene, CallContext(action=Action("", {}), state=scene.initial_state), room, "first")
+
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         return []
 
@@ -95,7 +99,7 @@ class NativeBuilder(PromptBuilder):
         return self._form.reply(action, observation, self._screen)
 
     def _asking(self, number: int, action: Action, screen: str, *, shows_screen: bool) -> Message:
-        return {"role": "user", "content": f"{self._turn(number, action, screen, shows_screen)}\n\n{_REQUEST}"}
+        return {"role": "user", "content": f"{self._turn(number, action, screen, shows_screen)}\n\n{REQUEST}"}
 
     def _turn(self, number: int, action: Action, screen: str, shows_screen: bool) -> str:
         language, text = self._form.action(action, screen)
@@ -120,8 +124,8 @@ class NativeBuilder(PromptBuilder):
             kept, opening, left = pair + kept, as_first, left - self._size(pair)
         return [opening, *kept[1:]] if opening else []
 
-    def _system_for(self, scene: EpisodeContext, question: CallContext, room: int) -> str:
-        """The domain's template with its slots filled, and then what no template has a slot for."""
+    def _system_for(self, scene: EpisodeContext, question: CallContext, room: int, turn: str = "last") -> str:
+        """The domain's template with its slots filled, and then what has no slot, such as the state before `turn`."""
         template, about = self._template()
         tools = self._ruler.those_that_fit(map(_defined, scene.tools), room // 4)
         if question.tool is not None and (called := _defined(question.tool)) not in tools:
@@ -134,7 +138,7 @@ class NativeBuilder(PromptBuilder):
         parts = {
             "Environment": join_paragraphs(about, self._ruler.clip(scene.description or "", room // 20)),
             "First Observation": "" if self._screen else self._ruler.clip(scene.initial_observation or "", room // 20),
-            "Environment State": self._state_section(scene, question, min(room // 6, _MOST_STATE)),
+            "Environment State": self._state_section(scene, question, min(room // 6, _MOST_STATE), turn),
             "Simulation Instruction": self._instructions(scene, question, room // 10),
         }
         further = (f"# {title}\n\n{text}" for title, text in parts.items() if text)
@@ -159,12 +163,12 @@ class NativeBuilder(PromptBuilder):
         turn = self._turn(1, step.action, "", False)
         return f"## Example: {step.action.tool_id}\n{turn}\n{HEADING}\n{step.observation}"
 
-    def _state_section(self, scene: EpisodeContext, question: CallContext, room: int) -> str:
+    def _state_section(self, scene: EpisodeContext, question: CallContext, room: int, turn: str) -> str:
         if self._form.screen_is_state or not (state := self._state(question.state, scene, question.action, room).text):
             return ""
         calls = self._ruler.clip("\n".join(map(self._domain.action, question.unexplained)), room // 4)
         missing = calls and f"It lacks the effects of these earlier actions:\n{calls}"
-        return join_paragraphs(f"This is what is known of the state just before the last turn.\n{state}", missing)
+        return join_paragraphs(f"This is what is known of the state just before the {turn} turn.\n{state}", missing)
 
     def _instructions(self, scene: EpisodeContext, question: CallContext, room: int) -> str:
         parts = [scene.instruction or "", f"For the last turn: {self._instruction}" if self._instruction else ""]
