@@ -35,7 +35,7 @@ builtins.__import__ = on_windows
 EVERY_MODULE = """
 import importlib, pkgutil, simlayer
 EXTRAS = "accelerate datasets gymnasium minisweagent openenv peft torch transformers trl verifiers".split()
-EXTRAS += ["agents", "langchain_core", "pydantic_ai"]
+EXTRAS += ["agents", "inspect_ai", "langchain_core", "pydantic_ai"]
 sys.modules.update(dict.fromkeys(EXTRAS))
 for module in pkgutil.walk_packages(simlayer.__path__, "simlayer."):
     try:

@@ -38,6 +38,14 @@ files_only() {
     .venv/bin/pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --target "$@"
 }
 
+# Harbor needs Python 3.12. Its loader of tasks works without the model and cloud clients that it depends on.
+harbor_loader() {
+    command -v micromamba >/dev/null &&
+        micromamba create --quiet --yes --prefix "$PWD/$1" --channel conda-forge python=3.12 &&
+        local pip=(.venv/bin/pip --python "$1/bin/python" install --quiet --no-compile --root-user-action=ignore) &&
+        "${pip[@]}" "${@:3}" && "${pip[@]}" --no-deps "$2"
+}
+
 # simlayer with the oldest release of each dependency that it claims to work with.
 mapfile -t floors < <(.venv/bin/python tests/setup/floors.py)
 install lowest with_environment "${floors[@]}" --editable . &
@@ -59,6 +67,8 @@ install openai-agents with_environment openai-agents==0.28.0 &
 install frameworks with_environment pydantic-ai-slim==2.85.0 langchain-core==1.9.8 langgraph==1.3.6 &
 install openenv with_environment openenv==0.10.0 --editable . &
 install verifiers with_environment verifiers==0.4.0 --editable . &
+install inspect with_environment inspect-ai==0.3.299 --editable . &
+install harbor harbor_loader harbor==0.26.0 pathspec pydantic toml &
 install mini-swe-agent files_only mini-swe-agent==2.4.6 python-dotenv platformdirs &
 install miniwob files_only miniwob==1.1.0 &
 install todomvc from_npm todomvc@0.1.1 &

@@ -1,7 +1,9 @@
 """Worlds in the shapes that other libraries expect."""
 
-from collections.abc import Collection, Iterator
+import os
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simlayer.core.errors import InputError
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 __all__ = [
     "MiniSweAgentEnvironment",
     "gymnasium_env",
+    "inspect_task",
+    "inspect_tools",
     "langchain_tools",
     "openai_agents_tools",
     "openenv_app",
@@ -167,7 +171,8 @@ def openenv_app(
         InputError: An argument is wrong, a world has no tasks, or the `openenv` extra is not installed.
     """
     with _needs("openenv_app", "simlayer[openenv]"):
-        from simlayer.adapters.open_env import ServerConfig, make_app
+        from simlayer.adapters.open_env import make_app
+    from simlayer.adapters.task_pool import TaskPool
     from simlayer.adapters.world_set import WorldSet
     from simlayer.runtime.rollout import RolloutConfig
 
@@ -177,10 +182,65 @@ def openenv_app(
         raise InputError(f"allow_hosts is a list of names, such as [{allow_hosts!r}]")
     config = RolloutConfig.for_trainer(max_guesses, judge, judge_base_url, patience)
     return make_app(
-        ServerConfig(WorldSet(worlds, allow_code=allow_code, execute=execute), faults, config),
+        TaskPool(WorldSet(worlds, allow_code=allow_code, execute=execute), faults, config),
         sessions,
         tuple(allow_hosts),
     )
+
+
+def inspect_task(
+    worlds: str | Path | Sequence[str | Path],
+    *,
+    faults: Any = None,
+    seed: int = 0,
+    world_model: str | None = None,
+    world_base_url: str | None = None,
+    judge: str | None = None,
+    judge_base_url: str | None = None,
+    max_guesses: float = 1.0,
+    patience: float = 300.0,
+    allow_code: bool = False,
+    execute: bool = False,
+) -> Any:
+    """Return an Inspect AI `Task`, `simlayer/worlds`, with a sample for each of the worlds' tasks.
+
+    Args:
+        worlds: Paths of worlds, or of folders of worlds.
+        faults: As in `trl_inputs`, like `judge`, `judge_base_url`, `max_guesses`, `patience`, `allow_code` and
+            `execute`.
+        seed: The seed of each sample and epoch is drawn from it.
+        world_model: A language model for the calls that no rule or recording answers.
+        world_base_url: Its server; without one the model is local.
+
+    Raises:
+        InputError: An argument is wrong, a world has no tasks, or the `inspect` extra is not installed.
+    """
+    with _needs("inspect_task", "simlayer[inspect]"):
+        from simlayer.adapters.inspect_ai.task import make_task
+    from simlayer.adapters.world_settings import WorldSettings
+
+    given = worlds if isinstance(worlds, list | tuple) else [worlds]
+    if not all(isinstance(path, str | os.PathLike) for path in given):
+        raise InputError("give each world as the path of its folder, by which Inspect's log can name it")
+    settings = WorldSettings(
+        worlds=tuple(str(Path(path).resolve()) for path in given),
+        world_model=world_model,
+        world_base_url=world_base_url,
+        judge=judge,
+        judge_base_url=judge_base_url,
+        max_guesses=max_guesses,
+        patience=patience,
+        allow_code=allow_code,
+        execute=execute,
+    )
+    return make_task(settings, faults, seed)
+
+
+def inspect_tools() -> Any:
+    """Return the tools of the current sample of `inspect_task`, as a `ToolSource` for an agent such as `react`."""
+    with _needs("inspect_tools", "simlayer[inspect]"):
+        from simlayer.adapters.inspect_ai.tools import WorldTools
+    return WorldTools()
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from openenv.core.env_server.mcp_types import (
 )
 from openenv.core.env_server.types import Observation, State
 
+from simlayer.adapters.submit_tool import SUBMIT_TOOL, submit_name, submitted
 from simlayer.adapters.task_pool import TaskPool
 from simlayer.core import jsontext, records
 from simlayer.core.errors import InputError, SimlayerError
@@ -22,10 +23,6 @@ from simlayer.runtime.rollout import OVER, Rollout
 from simlayer.wire.http_guard import LOOPBACK, HttpGuard, ListenOptions
 
 _SPLIT = "train"
-_SUBMIT = {
-    "description": "Give the user your final answer. This ends the task.",
-    "inputSchema": {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]},
-}
 
 
 class FirstObservation(Observation):
@@ -34,9 +31,6 @@ class FirstObservation(Observation):
 
 class ToolReply(CallToolObservation):
     data: str  # what the client's `call_tool` returns
-
-
-ServerConfig = TaskPool
 
 
 class WorldEnvironment(Environment):
@@ -56,9 +50,7 @@ class WorldEnvironment(Environment):
         self._rollout = None
         start = self._pool.worlds.choose(seed, world, task)
         self._rollout = self._pool.start(start)
-        self._submit = "submit_answer"
-        while self._submit in self._rollout.functions:
-            self._submit += "_"
+        self._submit = submit_name(self._rollout)
         self._state = State(episode_id=episode_id, **start._asdict())
         return FirstObservation(prompt=self._rollout.prompt)
 
@@ -67,7 +59,7 @@ class WorldEnvironment(Environment):
         if (rollout := self._rollout) is None:
             raise InputError("no episode is under way; call reset, in a session that stays open")
         if isinstance(action, ListToolsAction):
-            tools = rollout.functions | {self._submit: _SUBMIT}
+            tools = rollout.functions | {self._submit: SUBMIT_TOOL}
             return ListToolsObservation(tools=[Tool(**as_listed(name, tool)) for name, tool in tools.items()])
         name, arguments = action.tool_name, action.arguments
         self._state.step_count += 1
@@ -78,10 +70,9 @@ class WorldEnvironment(Environment):
                 if rollout.stopped and rollout.stopped.model_down:
                     raise
                 return self._finish(rollout, name, None)
-        if "answer" not in arguments:
-            return _reply(name, records.Observation(f"Error: {name} needs an `answer`", is_error=True), reward=0)
-        answer = arguments["answer"]
-        return self._finish(rollout, name, answer if isinstance(answer, str) else jsontext.canonical(answer))
+        if not isinstance(answer := submitted(name, arguments), str):
+            return _reply(name, answer, reward=0)
+        return self._finish(rollout, name, answer)
 
     def _finish(self, rollout: Rollout, name: str, answer: str | None) -> ToolReply:
         self._rollout, outcome = None, rollout.finish(answer)

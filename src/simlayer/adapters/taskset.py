@@ -4,16 +4,17 @@ import asyncio
 import logging
 import secrets
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import msgspec
 import verifiers.v1 as vf
 from mcp.types import CallToolResult, TextContent, Tool
 from verifiers.v1.harnesses.null.harness import NullHarness
 
 from simlayer.adapters.world_set import WorldSet
+from simlayer.adapters.world_settings import WorldSettings, open_once
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
 from simlayer.core.jsontext import JsonObject
@@ -133,8 +134,7 @@ class SimlayerTaskset(vf.Taskset[WorldTask, WorldsConfig]):
         config = self.config
         if not config.worlds:
             raise InputError("the taskset needs `worlds`: folders of worlds that have tasks")
-        own = {"world_model", "world_base_url", "judge", "judge_base_url", "max_guesses", "patience"}
-        own |= {"allow_code", "execute"}
+        own = set(WorldSettings.__struct_fields__)
         paths = [str(path.resolve()) for path in config.worlds]  # the tool server starts in another folder
         settings = jsontext.canonical(config.model_dump(include=own) | {"worlds": paths})
         worlds, rollout_config = _open_settings(settings)
@@ -155,19 +155,8 @@ class ToolsOnly(NullHarness):
     """The taskset's default. verifiers' own gives the agent a shell, in which it could read a task's checks."""
 
 
-@lru_cache(maxsize=8)
 def _open_settings(settings: str) -> tuple[WorldSet, RolloutConfig]:
-    given = jsontext.loads(settings)
-    worlds = WorldSet(
-        given["worlds"],
-        model=given["world_model"],
-        base_url=given["world_base_url"],
-        allow_code=given["allow_code"],
-        execute=given["execute"],
-    )
-    return worlds, RolloutConfig.for_trainer(
-        given["max_guesses"], given["judge"], given["judge_base_url"], given["patience"]
-    )
+    return open_once(msgspec.json.decode(settings, type=WorldSettings))
 
 
 if __name__ == "__main__":
