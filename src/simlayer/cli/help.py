@@ -9,7 +9,7 @@ GROUPS: Final = {
     "Collect episodes": ("record", "import", "explore"),
     "Build and check a world": ("learn", "check", "score", "audit", "shadow", "shadow-report", "schema"),
     "Use a world": ("serve", "test", "incident", "view", "patch"),
-    "Make tasks, train and benchmark": ("invent", "train", "bench"),
+    "Make tasks, train and benchmark": ("invent", "export", "train", "bench"),
 }
 
 

@@ -1,0 +1,1 @@
+"""Worlds as tasks in Harbor's format. Harbor itself is never imported."""
