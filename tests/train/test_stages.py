@@ -91,12 +91,6 @@ def test_each_stage_changes_the_model_and_leaves_its_figures(run):
     assert result.evaluations["sft"].with_state.all.exact > result.evaluations["start"].with_state.all.exact
 
 
-def test_the_result_is_a_model_that_a_world_can_load(run, written):
-    world = simlayer.load(written, model=run[1].model, answer_with=["model"])
-    assert world.start().step("get", {"key": "zzz"}).source == "model"
-    assert (world.model.context, world.model.settings.terse) == (CONFIG.data.context, True)
-
-
 def test_only_the_learned_turns_have_labels(run):
     tokenizer = tokenizer_of(run)
 

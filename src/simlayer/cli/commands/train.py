@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -124,6 +125,27 @@ def evaluate(
             open_model(model, base_url), examples, Evaluation(rows=rows), progress, brief=False
         )
     return print_json(report) if as_json else _print_reports({"model": report})
+
+
+@group.command()
+def smoke_test(
+    output: Annotated[Path | None, option("FOLDER", "Keep the runs in this new folder.", "-o", "--output")] = None,
+    allow_cpu: Annotated[bool, typer.Option("--allow-cpu", help="With no GPU, test the CPU.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check that training works on this machine's GPU: every stage, briefly, on a tiny new model."""
+    from simlayer.train import smoke
+
+    with TemporaryDirectory() as temporary, progress_bar() as progress:
+        report = smoke.smoke_test(output or Path(temporary), allow_cpu=allow_cpu, progress=progress)
+    if as_json:
+        print_json(report)
+    else:
+        for check in report.checks:
+            print(f"{'ok' if check.passed else 'FAILED':8}{check.run}: {check.claim} ({check.found})")
+        print(f"Training {'works' if report.passed else 'failed a check'} on {report.device}.")
+    if not report.passed:
+        raise typer.Exit(1)
 
 
 def _print_data(summary: "Summary") -> None:
