@@ -24,12 +24,11 @@ from msgspec.structs import replace
 from simlayer import read_episodes, write_episodes
 from simlayer.core.errors import SimlayerError
 from simlayer.core.records import Action, Episode, Step
+from simlayer.domains import domain
 from simlayer.domains.gui import explore_policy
 from simlayer.domains.gui.real import RealScreen
 from simlayer.domains.gui.tree import parse
-from simlayer.domains.os import real as desktop
 from simlayer.domains.parts import LaunchOptions
-from simlayer.domains.web import real as web
 
 PAGES = Path(__file__).resolve().parent.parent / ".tools/miniwob/miniwob/html"
 
@@ -110,7 +109,7 @@ def is_on(page: str, step: Step) -> bool:
 
 
 def web_episodes(task: str, seeds: range, steps: int) -> Iterator[Episode]:
-    with miniwob() as origin, web.launch(LaunchOptions()) as browser:
+    with miniwob() as origin, domain("web").launch(LaunchOptions()) as browser:
         for seed in seeds:
             first = browser.step("goto", {"url": f"{origin}/miniwob/{task}.html?seed={seed}"}).text
             episode = wandered(browser, task, seed, first, steps, explore_policy.web)
@@ -126,7 +125,7 @@ def web_episodes(task: str, seeds: range, steps: int) -> Iterator[Episode]:
 
 def os_episodes(program: str, seeds: range, steps: int) -> Iterator[Episode]:
     def one(seed: int) -> Episode:
-        with desktop.launch(LaunchOptions(command=[program])) as running:
+        with domain("os").launch(LaunchOptions(command=[program])) as running:
             first = running.episode_fields["initial_observation"]
             return wandered(running, program, seed, first, steps, explore_policy.desktop)
 

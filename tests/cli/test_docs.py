@@ -1,18 +1,20 @@
 """The manual against the product: links lead somewhere, commands parse, examples run, and no page is stale."""
 
+import ast
 import os
 import re
 import runpy
 import shlex
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import mcp_programs
 import pytest
 import typer
 from serving import HELLO, SIMLAYER, Stdio, call, request, text
-from support import ROOT, run_cli
+from support import ROOT, missing, run_cli
 
 import simlayer
 from simlayer.cli import app
@@ -65,6 +67,17 @@ def test_pages_that_the_code_names_exist():
     sources = [*(ROOT / "src").rglob("*.py"), *(ROOT / "benchmarks").rglob("*.py")]
     named = {name for source in sources for name in re.findall(r"`(docs/[\w/-]+\.md)`", source.read_text())}
     assert named and not [name for name in named if not (ROOT / name).exists()]
+
+
+@pytest.mark.slow
+def test_what_the_benchmarks_import_from_simlayer_exists():
+    """Most of them take too long to run here."""
+    nodes = [node for path in (ROOT / "benchmarks").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    imports = {ast.unparse(n) for n in nodes if isinstance(n, ast.ImportFrom) and n.module.startswith("simlayer")}
+    assert imports
+    if not find_spec("trl"):
+        missing("the `train` extra is not installed")
+    exec("\n".join(imports), {})
 
 
 @pytest.mark.slow

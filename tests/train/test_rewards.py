@@ -114,3 +114,17 @@ def test_a_teachers_best_reasoning_is_kept_only_where_it_reached_the_reply(writt
     assert 0 < len(kept) < len(rows)
     with pytest.raises(ModelError, match="no reasoned answer"):
         taught([row for row in rows if row.truth != "OK"], teacher, Rewarder(), Sft(), silent)
+
+
+def test_an_id_that_the_prompt_does_not_show_needs_only_its_form_and_the_patch_must_use_it():
+    def stored(key):
+        return [{"op": "add", "path": f"/notes/{key}", "value": {"id": key}}]
+
+    row = example("Saved as 3fa9c2d1", last="**Current State:**\n77aa77aa")
+    row.answer = observes(row.truth, stored("3fa9c2d1"))
+    assert rule_reward(observes("Saved as 0b0b0b0b", stored("0b0b0b0b")), row) < 0.6
+    row.comparison = json.dumps({"generated": [{"kind": "id", "form": "[0-9a-f]{8}"}]})
+    assert rule_reward(observes("Saved as 0b0b0b0b", stored("0b0b0b0b")), row) == 1
+    assert rule_reward(observes("Saved as 0b0b0b0b", stored("1c1c1c1c")), row) == 0.8
+    assert rule_reward(observes("Saved as 77aa77aa", stored("77aa77aa")), row) < 0.6
+    assert rule_reward(observes("Saved as 0b0b0b0b"), example("Saved as 77aa77aa", row.prompt[0]["content"])) < 0.6

@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from uuid import UUID
 
 import pytest
 from models.scripted import says
@@ -17,6 +18,7 @@ from simlayer.train.data.cleaning import clean_episode
 from simlayer.train.data.masking import kind_of
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.evaluation import evaluate
+from simlayer.train.rewards import rule_reward
 
 TOOLS = [{"name": "get", "inputSchema": {"type": "object", "required": ["key"]}}, {"name": "run"}]
 GET = ("get", {"key": "a"}, "1")
@@ -84,7 +86,7 @@ def test_a_masked_turn_stays_as_context(tmp_path):
     ]
     log = write_lines(tmp_path / "log.jsonl", [episode(n, *turns, task=str(n)) for n in range(8)])
     for echo, expected in ((0, [False, False, False, False, True]), (1, [False, False, True, False, True])):
-        built(tmp_path / str(echo), log, keep=Keep(echo=echo))
+        built(tmp_path / str(echo), log, keep=Keep(echo=echo), asked=0)
         assert {tuple(row.learn) for row in read_rows(tmp_path / str(echo), "cpt", Transcript)} == {tuple(expected)}
 
 
@@ -260,3 +262,35 @@ def test_a_second_run_on_one_folder_of_data_is_refused(written, tmp_path):
 
     build_data([written], tmp_path / "rows", Config(data=Data(per_domain=2)), progress=second_run)
     assert refusals
+
+
+def test_prompts_quote_the_explored_episodes_of_a_world_with_no_recordings(tmp_path):
+    built(tmp_path / "rows", make_world(tmp_path / "w", KEY_VALUE, {"items": {}}), explore=12, terse=True)
+    assert {"**Similar steps:**" in str(row.prompt) for row in examples(tmp_path / "rows") if not row.fault} == {True}
+
+
+def test_cpt_shows_the_state_and_asks_some_turns_as_a_simulation_does_without_quoting_them(tmp_path):
+    world = make_world(tmp_path / "w", KEY_VALUE, {"items": {"z": "first"}}, episodes_of(12))
+    built(tmp_path / "rows", world, terse=True, asked=0.5, pools=Pools(cpt=1, sft=0, rl=0, test=0))
+    rows = read_rows(tmp_path / "rows", "cpt", Transcript)
+    asked = [row for row in rows if answer.ASKED_FOR in row.messages[-2]["content"]]
+    assert len(asked) == 36 and all(answer.observation(row.messages[-1]["content"]) for row in asked)
+    assert all("first" in row.messages[0]["content"] for row in rows if row not in asked)
+    for row in asked:
+        quoted = row.messages[-2]["content"].partition("**Current State:**")[0]
+        own = [step["arguments"].get("value") for step in episodes_of(12)[int(row.episode)]["steps"]]
+        assert "Observation:" in quoted or "Error:" in quoted
+        assert not [value for value in own if value and f'"{value}"' in quoted]
+
+
+def test_a_row_knows_the_form_of_the_ids_that_its_tool_makes_up(tmp_path):
+    def steps(number):
+        key = str(UUID(int=hash((number, 1)) ** 2 % 2**128, version=4))
+        note = json.dumps({"id": key, "text": f"note {number}"})
+        return ("add_note", {"text": f"note {number}"}, note), ("get_note", {"id": key}, note)
+
+    log = write_lines(tmp_path / "log.jsonl", [episode(n, *steps(n), task=str(n)) for n in range(16)])
+    built(tmp_path / "rows", log, terse=True)
+    adds = [row for row in examples(tmp_path / "rows") if row.tool == "add_note"]
+    other = str(UUID(int=2**127 + 1, version=4))
+    assert {rule_reward(row.answer.replace(json.loads(row.truth)["id"], other), row) for row in adds} == {1}

@@ -17,7 +17,7 @@ _CPU_PASS = 48  # tokens in a pass beyond which a CPU is bound by arithmetic, so
 
 def can_batch(model: Any) -> bool:
     """Sliding windows and recurrent layers cannot be cut back to an earlier token, which all three tricks need."""
-    takes = inspect.signature(model.forward).parameters
+    takes = inspect.signature(type(model).forward).parameters
     layers = DynamicCache(config=model.config).layers
     plain = bool(layers) and all(type(layer) is DynamicLayer for layer in layers)
     return (
@@ -34,7 +34,9 @@ class Batch:
         attention.use_on_cpu(model)
         self._model, self._prefixes = model, Prefixes(prefix_bytes)
         # transformers is renaming this argument
-        self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        self._cache_name = (
+            "cache" if "cache" in inspect.signature(type(model).forward).parameters else "past_key_values"
+        )
         self._memories: dict[Generation, Memory] = {}  # of all but the last token; views of the layers, once laid out
         self._layers: list[_Rows] = []
 

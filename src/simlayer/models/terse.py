@@ -20,7 +20,7 @@ from simlayer.models.prompt import (
 from simlayer.models.state_slice import StateSlice
 
 # Shares of the room for the last turn.
-_STATE, _EXAMPLES, _ASIDE = 0.5, 0.14, 0.1
+_STATE, _EXAMPLES, _ASIDE = 0.5, 0.25, 0.1
 
 
 class TerseBuilder(PromptBuilder):
@@ -30,6 +30,14 @@ class TerseBuilder(PromptBuilder):
         return join_paragraphs(
             _opening(self._domain.task), section("Simulation Instruction", scene.instruction or "")
         ), False
+
+    def transcript(self, scene: EpisodeContext, turns: Sequence[Turn], room: int) -> list[Message]:
+        """It opens with the state, without which the replies could only be learned by heart."""
+        opening = self._ruler.clip(scene.initial_observation or "", room // 4)
+        state = opening or self._state(scene.initial_state, scene, None, room // 4).text
+        start = section("Initial State", state)
+        system, *rest = super().transcript(scene, turns, room - self._count(start) - 2)
+        return [{"role": "system", "content": join_paragraphs(system["content"], start)}, *rest]
 
     def _history(self, scene: EpisodeContext, history: Sequence[Turn], room: int) -> list[Message]:
         return super()._history(scene, history, room) if scene.stateless else []
@@ -54,7 +62,7 @@ class TerseBuilder(PromptBuilder):
         return join_paragraphs(before, section("Current State", shown.text), after), shown.whole
 
     def _examples(self, question: CallContext, room: int) -> str:
-        """The nearest success and the nearest failure. The start of a long reply is enough to show its form."""
+        """The nearest success and the nearest failure, from which a model learns how a new environment speaks."""
         nearest: dict[bool, Step] = {step.reply.failed: step for step in reversed(question.similar)}
         texts = [self._example(step, question.wants_structure) for _, step in sorted(nearest.items())]
         return join_paragraphs(*(self._ruler.clip(text, room) for text in texts))

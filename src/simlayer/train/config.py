@@ -55,7 +55,10 @@ class Data(Struct, frozen=True, kw_only=True):
         explore_steps: Their length.
         explore_faults: The share of them that meets faults.
         without_state: The share of prompts that show the history and no state.
+        asked: The share of the `cpt` pool's turns that also get a row of their own, asked and answered as in a
+            simulation. Without any, a model forgets how to answer.
         same_reply: The most rows in a pool with one reply of one tool from one source.
+        per_source: The most rows of one source in a pool.
         per_domain: The most rows of one domain in a pool.
         domain_tokens: The most tokens of one domain in the `sft` pool, in place of `per_domain`.
         terse: Use prompts of under half the tokens: no explanations or tool list, no history where the state is shown,
@@ -63,6 +66,8 @@ class Data(Struct, frozen=True, kw_only=True):
             touch. It loses what only the rest would show. Other models get the full prompt, which each row keeps as
             `explained`.
         text: Files of plain text to add to continued pre-training.
+        unseen: Files of episodes and worlds that are only measured on. Of each, 60% of the tasks supply the world and
+            the recorded steps that prompts quote, and the rest are held-out rows.
     """
 
     context: Annotated[int, Meta(ge=768)] | None = None
@@ -72,11 +77,14 @@ class Data(Struct, frozen=True, kw_only=True):
     explore_steps: Count = 12
     explore_faults: Share = 0.25
     without_state: Share = 0.1
+    asked: Share = 0.25
     same_reply: Count | None = None
+    per_source: Count | None = None
     per_domain: Count | None = None
     domain_tokens: Count | None = None
     terse: bool = False
     text: list[str] = field(default_factory=list)
+    unseen: list[str] = field(default_factory=list)
 
 
 class Lora(Struct, frozen=True, kw_only=True):
@@ -235,12 +243,14 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
     Attributes:
         rows: Rows of each domain, or an agent's episodes, after each stage; 0 skips it.
+        unseen_rows: Rows of each unseen source.
         without_state: Answer them again with no state in the prompt.
         watched_rows: Rows measured during a stage, for its curve.
         times: How often during a stage.
     """
 
     rows: Whole = 100
+    unseen_rows: Whole = 100
     without_state: bool = True
     watched_rows: Whole = 16
     times: Count = 4

@@ -1,19 +1,21 @@
 """How well a model answers the held-out rows, at temperature 0."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
 
 from simlayer.core.progress import Progress
-from simlayer.core.statistics import interval
+from simlayer.core.statistics import clustered_mean, interval
 from simlayer.fidelity.similarity import similarity
 from simlayer.models import answer
 from simlayer.models.chat import ChatModel, ChatRequest, Completion
 from simlayer.train.config import Evaluation
-from simlayer.train.data.rows import Example, first_of_each_domain
-from simlayer.train.rewards import is_exact, rule_reward
+from simlayer.train.data.rows import Example, first_of_each
+from simlayer.train.rewards import is_exact, is_right, rule_reward
 
 
 class Metrics(Struct):
@@ -21,7 +23,8 @@ class Metrics(Struct):
 
     rows: int
     exact: float
-    interval: tuple[float, float]  # Wilson's, at 95%
+    match: float  # right but for ids and times that the prompt does not show
+    interval: tuple[float, float]  # of `match`: Wilson's, at 95%
     similarity: float
     reward: float  # the graded rule's
 
@@ -33,16 +36,41 @@ class MetricGroups(Struct):
     novel: Metrics | None  # rows whose reply is nowhere in training
     reads_state: Metrics | None
     instructed: Metrics | None
-    domains: dict[str, Metrics]
+    unseen: Metrics | None  # rows of the sources that were only measured on
+    domains: dict[str, Metrics]  # without the unseen sources
     novel_by_domain: dict[str, Metrics]
+    unseen_sources: dict[str, Metrics]
 
 
-class EvaluationReport(Struct):
+class Answer(Struct):
+    """What a model said to one held-out row."""
+
+    source: str
+    episode: str
+    step: int
+    unseen: bool
+    said: str
+    exact: bool
+    match: bool
+    similarity: float
+    reward: float
+
+
+class Gain(Struct):
+    """The mean change on the same rows, and half its 95% interval, in which an episode's rows count together."""
+
+    match: tuple[float, float | None]
+    reward: tuple[float, float | None]
+
+
+class EvaluationReport(Struct, omit_defaults=True):
     """A model's scores, with the state in its prompt and without."""
 
     model: str
     with_state: MetricGroups
-    without_state: MetricGroups | None = None
+    without_state: MetricGroups | None
+    gains: dict[str, Gain] = {}  # over the stage before, on the `seen` and the `unseen` sources
+    answers: list[Answer] = []  # with the state
 
 
 class Processes(Struct, frozen=True):
@@ -57,11 +85,7 @@ _ALONE = Processes()
 _TOGETHER = 4  # neighbouring prompts that go to one process, such as a row's two, with and without the state
 
 
-class _Graded(Struct):
-    example: Example
-    exact: bool
-    similarity: float
-    reward: float
+_Graded = tuple[Example, Answer]
 
 
 def ample(tokens: int) -> int:
@@ -79,7 +103,9 @@ def evaluate(
     processes: Processes = _ALONE,
 ) -> EvaluationReport:
     """With `brief`, an answer is cut off far past the length of the true one, where it can no longer be exact."""
-    chosen = [example.put_to(model) for example in first_of_each_domain(examples, options.rows)]
+    seen = first_of_each([row for row in examples if not row.unseen], attrgetter("domain"), options.rows)
+    unseen = first_of_each([row for row in examples if row.unseen], attrgetter("source"), options.unseen_rows)
+    chosen = [example.put_to(model) for example in (*seen, *unseen)]
     asked = [(example, example.prompt) for example in chosen]
     asked += [(e, e.prompt_without_state) for e in chosen if options.without_state and e.prompt_without_state]
     # Prompts that begin alike are asked together, so that the back end can reuse its work.
@@ -99,42 +125,67 @@ def evaluate(
         return await asyncio.gather(*map(one, own))
 
     answers = dict(processes.gather(asyncio.run(all_of_them())))
-    graded = [_graded(example, answers[at]) for at, (example, _) in enumerate(asked)]
+    graded = [(example, _graded(example, answers[at])) for at, (example, _) in enumerate(asked)]
     plain, stateless = graded[: len(chosen)], graded[len(chosen) :]
-    return EvaluationReport(model.name, _figures(plain), _figures(stateless) if stateless else None)
+    without_state = _figures(stateless) if stateless else None
+    return EvaluationReport(model.name, _figures(plain), without_state, answers=[said for _, said in plain])
 
 
-def _graded(example: Example, said: Completion) -> _Graded:
+def gains(before: Sequence[Answer], after: Sequence[Answer]) -> dict[str, Gain]:
+    """What changed on the rows that both answered."""
+    row = attrgetter("source", "episode", "step")
+    earlier = {row(said): said for said in before}
+
+    def mean(part: Sequence[Answer], measure: str) -> tuple[float, float | None]:
+        episodes = defaultdict(list)
+        for said in part:
+            episodes[said.source, said.episode].append(getattr(said, measure) - getattr(earlier[row(said)], measure))
+        change, half = clustered_mean(list(episodes.values()))
+        return round(change, 4), half and round(half, 4)
+
+    parts = defaultdict(list)
+    for said in after:
+        if row(said) in earlier:
+            parts["unseen" if said.unseen else "seen"].append(said)
+    return {name: Gain(mean(part, "match"), mean(part, "reward")) for name, part in parts.items()}
+
+
+def _graded(example: Example, said: Completion) -> Answer:
     """The observation is extracted as in a simulation, which forgives missing tags; the reward does not."""
+    row = example.source, example.episode, example.step, example.unseen, said.text
     try:
         text = answer.observation(said.text, truncated=said.truncated)
     except answer.MalformedAnswer:
-        return _Graded(example, False, 0.0, 0.0)
-    return _Graded(
-        example, is_exact(text, example.truth), similarity(text, example.truth), rule_reward(said.text, example)
-    )
+        return Answer(*row, exact=False, match=False, similarity=0.0, reward=0.0)
+    exact, near = is_exact(text, example.truth), similarity(text, example.truth)
+    return Answer(*row, exact, is_right(text, example), near, rule_reward(said.text, example))
 
 
 def _figures(graded: Sequence[_Graded]) -> MetricGroups:
-    def by_domain(rows: Sequence[_Graded]) -> dict[str, Metrics]:
-        names = sorted({row.example.domain for row in rows})
-        return {name: f for name in names if (f := _figure([row for row in rows if row.example.domain == name]))}
+    def of(counts: Callable[[Example], object]) -> Metrics | None:
+        return _figure([said for row, said in graded if counts(row)])
 
-    novel = [row for row in graded if row.example.novel]
+    def by(group: Callable[[Example], str], counts: Callable[[Example], bool]) -> dict[str, Metrics]:
+        groups = defaultdict(list)
+        for row, said in graded:
+            groups[group(row)] += [said] if counts(row) else []
+        return {name: figure for name in sorted(groups) if (figure := _figure(groups[name]))}
+
     return MetricGroups(
-        all=_figure(graded),
-        novel=_figure(novel),
-        reads_state=_figure([row for row in graded if row.example.reads_state]),
-        instructed=_figure([row for row in graded if row.example.fault]),
-        domains=by_domain(graded),
-        novel_by_domain=by_domain(novel),
+        all=of(lambda _: True),
+        novel=of(attrgetter("novel")),
+        reads_state=of(attrgetter("reads_state")),
+        instructed=of(attrgetter("fault")),
+        unseen=of(attrgetter("unseen")),
+        domains=by(attrgetter("domain"), lambda row: not row.unseen),
+        novel_by_domain=by(attrgetter("domain"), lambda row: row.novel and not row.unseen),
+        unseen_sources=by(attrgetter("source"), attrgetter("unseen")),
     )
 
 
-def _figure(rows: Sequence[_Graded]) -> Metrics | None:
-    if not (count := len(rows)):
+def _figure(answers: Sequence[Answer]) -> Metrics | None:
+    if not (count := len(answers)):
         return None
-    right, near, reward = (sum(getattr(row, name) for row in rows) for name in ("exact", "similarity", "reward"))
-    return Metrics(
-        count, round(right / count, 4), interval(right, count), round(near / count, 4), round(reward / count, 4)
-    )
+    sums = {name: sum(getattr(said, name) for said in answers) for name in ("exact", "match", "similarity", "reward")}
+    means = {name: round(total / count, 4) for name, total in sums.items()}
+    return Metrics(rows=count, interval=interval(sums["match"], count), **means)

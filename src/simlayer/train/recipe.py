@@ -25,7 +25,7 @@ from simlayer.train import scratch
 from simlayer.train.config import STAGES, Config, StageName
 from simlayer.train.data.build import digest_of, make_rows, measure_of
 from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary, write_data
-from simlayer.train.evaluation import EvaluationReport, Processes, evaluate
+from simlayer.train.evaluation import Answer, EvaluationReport, Processes, evaluate, gains
 from simlayer.train.learned import held_out, note_learned
 from simlayer.train.rewards import Rewarder
 from simlayer.train.run_dir import DATA, DONE, START_EVALUATION, RunFolder
@@ -77,8 +77,20 @@ def train(job: Job, stages: Sequence[StageName] = STAGES) -> TrainingResult | No
                 _fit(job, name, base, folder, data, summary, state.is_main_process)
             base = str(folder)
             reports[name] = _evaluated(job, base, data, folder / EVALUATION, state)
-    evaluations = {name: report for name, report in reports.items() if report is not None}
-    return TrainingResult(base, summary, evaluations) if state.is_main_process else None
+    return TrainingResult(base, summary, compared(reports)) if state.is_main_process else None
+
+
+def compared(reports: dict[str, EvaluationReport | None]) -> dict[str, EvaluationReport]:
+    """Each report with its gains over the one before, in place of its answers, which stay in its file."""
+    results, before = {}, list[Answer]()
+    for name, report in reports.items():
+        if report is not None:
+            results[name] = replace(report, gains=gains(before, report.answers), answers=[])
+            before = report.answers
+            for sources, gain in results[name].gains.items():
+                if (half := gain.match[1]) is not None and gain.match[0] < -half:
+                    log.warning("%s made the model worse on the %s sources; the stage before is better", name, sources)
+    return results
 
 
 def check_output(job: Job) -> None:
@@ -111,7 +123,7 @@ def _claim(job: Job, stages: Sequence[StageName], data: Summary | str) -> RunFol
     config, (teacher, judge) = job.config, (model and model.name for model in (job.teacher, job.judge))
     shared = [stages, job.model, data, config.seed, config.lora, config.load, config.scratch]
     own = {"cpt": [config.cpt], "sft": [config.sft, teacher, teacher and judge], "rl": [config.rl, judge]}
-    inputs = [*job.sources, *config.data.text]
+    inputs = [*job.sources, *config.data.text, *config.data.unseen]
     return RunFolder(job.output, shared, {name: own[name] for name in stages}, force=job.force, inputs=inputs)
 
 
@@ -173,7 +185,7 @@ def _evaluated(job: Job, model: str, data: Path, path: Path, state: Any) -> Eval
     from accelerate.utils import gather_object
 
     options, examples = job.config.evaluation, held_out(data, model, warn=state.is_main_process)
-    asked: Json = [options.rows, options.without_state]
+    asked: Json = [options.rows, options.unseen_rows, options.without_state]
     kept = read_json(path) if path.exists() else {}
     state.wait_for_everyone()
     if not options.rows or not examples:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from datasets import Dataset
 from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 
@@ -14,6 +15,7 @@ from simlayer.models.chat import ChatModel
 from simlayer.models.client import answer_room
 from simlayer.models.folder import TrainingNotes
 from simlayer.train import tokens
+from simlayer.train.cpu_trainer import CpuTrainer
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.evaluation import ample
 from simlayer.train.fitting import TrainerRun
@@ -51,9 +53,10 @@ def sft(fit: TrainerRun, data: Path, teacher: ChatModel | None, rewarder: Reward
 
 
 def rl(fit: TrainerRun, data: Path, rewarder: Rewarder, context: int) -> None:
-    """Turns of one episode share most of their prompt, which makes training collapse; so each gives one."""
+    """Turns whose prompts share a history make training collapse, so an episode gives only one of those."""
     tokenizer, options = fit.tokenizer(), fit.config.rl
-    chosen = list({(row.source, row.episode): row for row in read_rows(data, "rl", Example)}.values())
+    pool = read_rows(data, "rl", Example)
+    chosen = list({(row.source, row.episode, None if row.has_history else row.step): row for row in pool}.values())
     examples = [*chosen, *(watched := _watched(fit, data))]
 
     opened = "<think>" if tokens.opens_thinking(tokenizer, examples[0], traces=fit.config.sft.traces) else ""
@@ -83,13 +86,14 @@ def rl(fit: TrainerRun, data: Path, rewarder: Rewarder, context: int) -> None:
         temperature=options.temperature,
         max_completion_length=options.max_tokens or longest,
         chat_template_kwargs={"enable_thinking": fit.config.sft.traces},
+        ddp_broadcast_buffers=False,  # they never change, and processes may differ in their number of passes
         lr_scheduler_type="constant_with_warmup",
         **_watching(fit, bool(watched)),
     )
     # TRL drops a round of sampling that it cannot fill, so a pool too small for one is repeated.
     size = max(len(chosen), arguments.generation_batch_size // arguments.num_generations)
     metrics = fit.run(
-        GRPOTrainer,
+        GRPOTrainer if torch.accelerator.is_available() else CpuTrainer,
         tokenizer,
         "reward",
         args=arguments,

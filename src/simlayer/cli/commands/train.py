@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,6 +23,7 @@ Sources = Annotated[
     list[Path], typer.Argument(metavar="SOURCE...", help="Files of episodes and worlds, or a folder from `train data`.")
 ]
 Context = Annotated[int | None, option("TOKENS", "The length of a prompt and its answer.")]
+Unseen = Annotated[list[Path] | None, option("SOURCE", "Only measure on it, and never train. May be repeated.")]
 RunSeed = Annotated[int | None, typer.Option("--seed", help="Decides the pools, the order of rows and new weights.")]
 
 
@@ -31,6 +32,7 @@ def data(
     sources: Sources,
     output: Output,
     model: Annotated[str | None, option("NAME", "Measure prompts with its tokenizer.")] = None,
+    unseen: Unseen = None,
     config: ConfigFile = None,
     context: Context = None,
     seed: RunSeed = None,
@@ -42,7 +44,7 @@ def data(
     from simlayer.train.config import read_config
     from simlayer.train.data.build import build_data
 
-    settings = read_config(config, {"seed": seed, "data.context": context})
+    settings = read_config(config, _data_options(seed, context, unseen))
     with progress_bar() as progress:
         summary = build_data(
             sources, output, settings, model=model, allow_code=allow_code, force=force, progress=progress
@@ -50,11 +52,16 @@ def data(
     return print_json(summary) if as_json else _print_data(summary)
 
 
+def _data_options(seed: int | None, context: int | None, unseen: list[Path] | None) -> dict[str, Any]:
+    return {"seed": seed, "data.context": context, "data.unseen": list(map(str, unseen)) if unseen else None}
+
+
 def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
     def command(
         sources: Sources,
         output: Output,
         model: Annotated[str, option("NAME", "A name or folder, or `scratch` for a tiny new one.")],
+        unseen: Unseen = None,
         config: ConfigFile = None,
         steps: Annotated[int | None, option("N", "Updates in a stage; by default one epoch.")] = None,
         lora: LoraRank = None,
@@ -71,7 +78,7 @@ def _training(stages: "tuple[StageName, ...]") -> Callable[..., None]:
         from simlayer.train.config import read_config
         from simlayer.train.recipe import Job, train
 
-        given = {"seed": seed, "data.context": context, "lora.rank": lora} | {f"{name}.steps": steps for name in stages}
+        given = _data_options(seed, context, unseen) | {"lora.rank": lora} | {f"{name}.steps": steps for name in stages}
         if teacher is not None and "sft" not in stages:
             raise InputError("only sft has a use for --teacher")
         if judge is not None and "rl" not in stages and teacher is None:
@@ -109,7 +116,7 @@ def evaluate(
     folder: Annotated[Path, typer.Argument(metavar="DATA", help="A folder from `train data`.")],
     model: Annotated[str, option("NAME", "Served at --base-url, or a local name or folder.")],
     base_url: BaseUrl = None,
-    rows: Annotated[int, option("N", "The most rows of each domain.", min=1)] = 100,
+    rows: Annotated[int, option("N", "The most rows of each domain and unseen source.", min=1)] = 100,
     as_json: AsJson = False,
 ) -> None:
     """Measure any model on the held-out rows, with and without state in the prompt."""
@@ -122,7 +129,7 @@ def evaluate(
         raise InputError(f"{folder}: the test pool is empty, or has only tasks that {model} was trained on")
     with progress_bar() as progress:
         report = evaluation.evaluate(
-            open_model(model, base_url), examples, Evaluation(rows=rows), progress, brief=False
+            open_model(model, base_url), examples, Evaluation(rows=rows, unseen_rows=rows), progress, brief=False
         )
     return print_json(report) if as_json else _print_reports({"model": report})
 
@@ -165,11 +172,17 @@ def _print_reports(reports: "dict[str, EvaluationReport]") -> None:
     lines: dict[str, list[Metrics | None]] = {}
     for figures in columns.values():
         parts = {"all": figures.all, "new replies": figures.novel, "reads of state": figures.reads_state}
-        for name, figure in (parts | {"instructions": figures.instructed} | figures.domains).items():
+        parts |= {"instructions": figures.instructed} | figures.domains | {"unseen": figures.unseen}
+        for name, figure in (parts | {f"  {name}": each for name, each in figures.unseen_sources.items()}).items():
             lines.setdefault(name, []).append(figure)
     rows = [
-        (name, each[0].rows, *(f"{f.exact:.0%}" if f else "" for f in each)) for name, each in lines.items() if each[0]
+        (name, each[0].rows, *(f"{f.match:.0%}" if f else "" for f in each)) for name, each in lines.items() if each[0]
     ]
     if rows:
         rows.append(("mean reward", rows[0][1], *(f"{f.reward:.3f}" if f else "" for f in lines["all"])))
-        print_table(("exact, held out", "rows", *columns), rows)
+        print_table(("match, held out", "rows", *columns), rows)
+    for stage, report in reports.items():
+        for sources, gain in report.gains.items():
+            (points, half) = gain.match
+            margin = "(too few episodes for an interval)" if half is None else f"± {100 * half:.1f}"
+            print(f"{stage} against the stage before, on {sources} sources: {100 * points:+.1f} points {margin}")

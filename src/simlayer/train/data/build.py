@@ -4,11 +4,14 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import islice
 from math import inf
+from operator import attrgetter
 from pathlib import Path
 from random import Random
 
 import msgspec
+from msgspec.structs import replace
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, ModelError
@@ -30,13 +33,15 @@ from simlayer.train.data.rows import (
     Row,
     Summary,
     Transcript,
-    first_of_each_domain,
+    first_of_each,
     read_summary,
     write_data,
 )
 from simlayer.train.data.sources import name_sources, read_sources
 
 DEFAULT_CONTEXT = 8192
+
+_UNSEEN_POOLS = Pools(cpt=0.6, sft=0, rl=0, test=0.4)
 
 
 def build_data(
@@ -79,9 +84,15 @@ def make_rows(
     paths: Sequence[PathLike], config: Config, measure: TokenCounter, progress: Progress, allow_code: bool = False
 ) -> tuple[dict[str, list[Row]], Summary]:
     """The rows of each pool, and a summary of them."""
-    inputs, files, builder = digest_of(paths, config), name_sources(paths), _Builder(config, measure, allow_code)
+    inputs, builder = digest_of(paths, config), _Builder(config, measure, allow_code)
+    trained = name_sources(paths)
+    files = name_sources([*paths, *config.data.unseen])
+    contents = {_digest(path) for path in trained.values()} if config.data.unseen else set()
+    for name in files.keys() - trained.keys():
+        if _digest(files[name]) in contents:
+            raise InputError(f"{files[name]} is to be unseen, and is among the sources to train on too")
     for number, (name, path) in enumerate(files.items()):
-        for doing in builder.add_source(name, path):
+        for doing in builder.add_source(name, path, unseen=name not in trained):
             progress(doing, number, len(files))
     rows = builder.finish()
     if not any(rows.values()):
@@ -95,7 +106,7 @@ def make_rows(
 
 def digest_of(paths: Sequence[PathLike], config: Config) -> str:
     """A digest of all that the rows are made from."""
-    files = [*name_sources(paths).values(), *map(Path, config.data.text)]
+    files = [*name_sources([*paths, *config.data.unseen]).values(), *map(Path, config.data.text)]
     return jsontext.digest([list(map(_digest, files)), config.data, config.seed])
 
 
@@ -125,44 +136,59 @@ class _Builder:
         self._random, self._splitter = Random(config.seed), Splitter(config.data.pools, config.seed)
         self._rows: dict[str, list[Row]] = {pool: [] for pool in Pools.__struct_fields__}
         self._trained: set[str] = set()  # every reply in the training pools, whether or not a row holds it
+        self._unseen: list[Row] = []  # no limit on training rows holds for these
         self._held_out: list[tuple[Example, str]] = []  # each with its reply
 
-    def add_source(self, name: str, path: Path) -> Iterator[str]:
+    def add_source(self, name: str, path: Path, *, unseen: bool) -> Iterator[str]:
         """Add the rows of one file or world. Yields the name of each phase, for the progress bar."""
         yield f"reading {path.name}"
         for source in read_sources(path, self._options, self._seed, self._redactor, self._allow_code):
-            pools = self._splitter.split(
-                [e for episode in source.episodes if (e := clean_episode(episode, self.dropped))]
-            )
+            splitter = Splitter(_UNSEEN_POOLS, self._seed) if unseen else self._splitter
+            pools = splitter.split([e for episode in source.episodes if (e := clean_episode(episode, self.dropped))])
             if not (training := [*pools["cpt"], *pools["sft"], *pools["rl"]]) and source.contents is None:
                 self.dropped["held-out episodes of a source with none to learn from"] += len(pools["test"])
                 continue
-            self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
             contents = source.world_from(training)
             maker = RowMaker(name, contents, pools["cpt"], self._measure, self._options.terse, self._allow_code)
+            if unseen:
+                yield f"making test rows from {path.name}"
+                self._unseen += self._make_rows(maker, "test", pools["test"])
+                continue
+            self._trained.update(_key(step.observation) for episode in training for step in episode.steps)
             for pool, episodes in pools.items():
                 yield f"making {pool} rows from {path.name}"
-                self._rows[pool] += self._make_rows(maker, pool, episodes)
+                self._rows[pool] += self._within_limits(pool, self._make_rows(maker, pool, episodes))
+
+    def _within_limits(self, pool: str, rows: Iterator[Row]) -> Iterator[Row]:
+        """No more of one source's rows are made than can be kept."""
+        made = 0
+        for row in islice(rows, self._options.per_source):
+            yield row
+            if (made := made + self._size(pool, row)) >= self._limit(pool):
+                return
 
     def _make_rows(self, maker: RowMaker, pool: str, episodes: Sequence[Episode]) -> Iterator[Row]:
+        """In a random order."""
         walked = [list(maker.turns(episode, self.dropped)) for episode in episodes]
-        if pool == "cpt":
-            for turns in walked:
-                yield from maker.transcripts(turns, self._options, self._random, self.kinds)
-            return
-        turns, made, most = [turn for turns in walked for turn in turns], 0, self._limit(pool)
+        turns = [turn for turns in walked for turn in turns]
         self._random.shuffle(turns)
+        if pool != "cpt":
+            yield from self._examples(maker, pool, turns)
+            return
+        rows = [row for each in walked for row in maker.transcripts(each, self._options, self._random, self.kinds)]
+        asked = self._examples(maker, pool, turns[: round(len(turns) * self._options.asked)])
+        rows += map(Example.as_transcript, asked)
+        yield from self._random.sample(rows, len(rows))
+
+    def _examples(self, maker: RowMaker, pool: str, turns: Sequence[TrainingTurn]) -> Iterator[Example]:
         seen: Counter[tuple[str, str]] = Counter()
         for turn in turns:
-            if made >= most:
-                break
             seen[reply := (turn.tool.id, turn.step.observation)] += 1
             if seen[reply] > (self._options.same_reply or len(turns)):
                 self.dropped["turns with a reply that is common enough"] += 1
             elif isinstance(row := self._example(maker, pool, turn), str):
                 self.dropped[row] += 1
             else:
-                made += self._size(pool, row)
                 yield row
 
     def _limit(self, pool: str) -> float:
@@ -187,7 +213,8 @@ class _Builder:
             row.novel = self._trained.isdisjoint((_key(reply), _key(row.truth)))
         for pool, rows in self._rows.items():
             self._random.shuffle(rows)
-            self._rows[pool] = first_of_each_domain(rows, self._limit(pool), partial(self._size, pool))
+            self._rows[pool] = first_of_each(rows, attrgetter("domain"), self._limit(pool), partial(self._size, pool))
+        self._rows["test"] += [replace(row, unseen=True) for row in self._unseen]
         self._rows["cpt"] += [row for path in self._options.text for row in _text_rows(Path(path), self._measure)]
         return {pool: list(map(self._redact, rows)) for pool, rows in self._rows.items()}
 

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from random import Random
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -28,7 +29,7 @@ from simlayer.tasks.calls import is_guess
 from simlayer.train.config import Data
 from simlayer.train.data.masking import is_kept, kind_of
 from simlayer.train.data.pools import task_key
-from simlayer.train.data.rows import Example, Transcript
+from simlayer.train.data.rows import Comparison, Example, Transcript
 from simlayer.train.data.traces import write_reasoning
 from simlayer.world import chain, transitions
 from simlayer.world.call import Call
@@ -99,16 +100,19 @@ class RowMaker:
         allow_code: bool,
     ) -> None:
         spec = replace(contents.spec, tasks=[], answer_with=None)
-        contents = Contents(spec, contents.state, list(shown), contents.files)
+        shown = [replace(episode, steps=list(map(_as_recorded, episode.steps))) for episode in shown]
+        contents = Contents(spec, contents.state, shown, contents.files)
         self._name, self._measure, self._world = name, measure, World(contents, allow_code=allow_code)
         self._terse = terse
 
-        @cache
-        def asker(*, show_state: bool, terse: bool) -> World:
+        @lru_cache(maxsize=64)
+        def asker(*, show_state: bool, terse: bool, without: str | None = None) -> World:
+            """`without` is an episode that its prompts may not quote."""
             model = TokenCounter(measure.count, measure.context, ModelSettings(show_state=show_state, terse=terse))
-            return World(contents, model=model, answer_with=["model"], allow_code=allow_code)
+            quoted = replace(contents, recordings=[episode for episode in shown if episode.id != without])
+            return World(quoted, model=model, answer_with=["model"], allow_code=allow_code)
 
-        self._asker = asker
+        self._asker, self._shown = asker, {episode.id for episode in shown}
 
     def turns(self, episode: Episode, dropped: Counter[str]) -> Iterator[TrainingTurn]:
         """The steps that can be learned from. `dropped` counts the others, by reason."""
@@ -136,7 +140,8 @@ class RowMaker:
         turns = [turn for turn in turns if turn.step.fault is None]
         while turns:
             first = turns[0]
-            state = without_notes(self._world.with_defaults(first.before.state))
+            stateless = random.random() < options.without_state
+            state = {} if stateless else without_notes(self._world.with_defaults(first.before.state))
             scene = replace(scene_of(self._world, first.config), initial_state=state, demonstrations=())
             if first.before.steps:
                 scene = replace(scene, initial_observation=None)
@@ -155,11 +160,12 @@ class RowMaker:
         """The row, or why there is none. With `both`, it also has the prompt without state."""
         step, instruction = turn.step, None if turn.step.fault is None else instruction_for(turn.step.fault)
         truth, patch = self._target_text(turn), _patch(turn)
+        own = turn.episode.id if turn.episode.id in self._shown else None
         if self._measure.count(truth) > self._measure.max_tokens:
             return "turns whose answer is too long for the context"
 
         def asked(show_state: bool, terse: bool) -> list[Message]:
-            return _prompt(self._asker(show_state=show_state, terse=terse), turn, instruction)
+            return _prompt(self._asker(show_state=show_state, terse=terse, without=own), turn, instruction)
 
         if not (prompt := asked(show_state, self._terse)):
             return "turns that a model is never asked, or whose prompt does not fit"
@@ -185,10 +191,17 @@ class RowMaker:
             is_error=step.reply.is_error,
             fault=step.fault["kind"] if step.fault and instruction else "",
             reads_state=reads_state,
+            comparison=self._comparison(turn.tool),
             prompt_without_state=asked(False, self._terse) if both else [],
             explained=asked(show_state, False) if self._terse else [],
             explained_without_state=asked(False, False) if self._terse and both else [],
         )
+
+    def _comparison(self, tool: ToolEntry) -> str:
+        rules = self._world.match_rules
+        generated = [entry for entry in rules.generated if entry.tool in (None, tool.id)]
+        unordered = [entry for entry in rules.unordered if entry.tool in (None, tool.id)]
+        return msgspec.json.encode(Comparison(generated, unordered)).decode()
 
     def _origin(self, turn: TrainingTurn) -> JsonObject:
         return {"domain": self._world.domain, "source": self._name, "episode": turn.episode.id, "task": turn.task}
@@ -223,6 +236,11 @@ def _prompt(asker: World, turn: TrainingTurn, instruction: str | None) -> list[M
         return (request if request.messages else asking.send(Completion(""))).messages
     except (StopIteration, UnusableAnswer):
         return []
+
+
+def _as_recorded(step: Step) -> Step:
+    """A world quotes only real steps. Where a simulation is the environment to learn, its replies are the real ones."""
+    return step if step.fault is not None or is_guess(step) else replace(step, source="real")
 
 
 def _is_synthetic(episode: Episode) -> bool:

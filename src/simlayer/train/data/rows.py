@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
+from simlayer.core.compare import GeneratedValue, UnorderedList
 from simlayer.core.errors import InputError
 from simlayer.core.jsontext import as_record
 from simlayer.models.chat import ChatModel, Message
@@ -30,6 +31,13 @@ class Row(Struct, kw_only=True):
 
 
 RowT = TypeVar("RowT", bound=Row)
+
+
+class Comparison(Struct, omit_defaults=True):
+    """What a row's world allows to differ between two replies of its tool."""
+
+    generated: list[GeneratedValue] = []
+    unordered: list[UnorderedList] = []
 
 
 class Transcript(Row, kw_only=True):
@@ -53,10 +61,22 @@ class Example(Row, kw_only=True):
     fault: str = ""  # the kind that the prompt's instruction asks for
     reads_state: bool = False  # it changes nothing, and its reply is different because of an earlier write
     novel: bool = False  # held out, and no training episode has its reply
+    unseen: bool = False  # held out, with the whole of its source
+    comparison: str = "{}"  # a `Comparison` in JSON, since a column of a data set must have one shape
     prompt_without_state: list[Message] = field(default_factory=list)  # held-out rows only
     # Where those two are terse: as they are put to a model that was not trained so, such as a teacher.
     explained: list[Message] = field(default_factory=list)
     explained_without_state: list[Message] = field(default_factory=list)
+
+    @property
+    def has_history(self) -> bool:
+        return any(message["role"] == "assistant" for message in self.prompt)
+
+    def as_transcript(self) -> Transcript:
+        """The prompt and its answer, without reasoning."""
+        messages: list[Message] = [*self.prompt, {"role": "assistant", "content": self.answer}]
+        origin = {name: getattr(self, name) for name in Row.__struct_fields__}
+        return Transcript(**origin, messages=messages, learn=[False] * len(self.prompt) + [True])
 
     def put_to(self, model: ChatModel) -> "Example":
         """The example with the prompts for `model`: the full ones, unless it was trained on terse ones."""
@@ -108,11 +128,13 @@ def read_summary(folder: Path) -> Summary | None:
     return as_record(read_json(folder / SUMMARY), Summary, str(folder / SUMMARY))
 
 
-def first_of_each_domain(rows: Sequence[RowT], most: float, size: Callable[[RowT], int] = lambda _: 1) -> list[RowT]:
-    """The first rows of each domain, until their sizes add up to `most`."""
+def first_of_each(
+    rows: Sequence[RowT], group: Callable[[RowT], str], most: float, size: Callable[[RowT], int] = lambda _: 1
+) -> list[RowT]:
+    """The first rows of each group, until their sizes add up to `most`."""
     counts: Counter[str] = Counter()
     kept = []
     for row in rows:
-        counts[row.domain] += size(row)
-        kept += [row] if counts[row.domain] <= most else []
+        counts[group(row)] += size(row)
+        kept += [row] if counts[group(row)] <= most else []
     return kept

@@ -1,6 +1,6 @@
-"""Collects episodes of all seven domains, for training a language world model.
+"""Collects the sources of a language world model: OUT/train in all seven domains, OUT/development and OUT/unseen.
 
-    python benchmarks/seven_domains.py SHARED OUT
+    cd benchmarks && python -m world_model.episodes SHARED OUT
 
 SHARED holds `splits/` and `data/`. What an earlier run left in OUT is kept.
 """
@@ -12,9 +12,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from simlayer import Episode, read_episodes, write_episodes
+from world_model.worlds import write_world
 
-HERE = Path(__file__).resolve().parent
-SERVERS = ["memory", "filesystem", "messages", "tickets", "vehicle"]
+BENCHMARKS = Path(__file__).resolve().parent.parent
+SPLITS = {
+    "train": ["memory", "filesystem", "messages", "vehicle", "statebench-support"],
+    "development": ["tickets", "statebench-travel", "gitea"],  # settings are chosen on these
+    "unseen": ["backlog", "caldav", "dynamodb", "kinto", "word"],
+}
+WORLDS = 150
 PAGES = ["click-checkboxes", "choose-list", "enter-text", "login-user", "click-tab", "click-collapsible"]
 SOME_FAULTS = "faults:\n" + "".join(f"- {{kind: {kind}, rate: 0.02}}\n" for kind in ("error", "timeout", "rate_limit"))
 
@@ -27,7 +33,7 @@ def cut(walk: Episode, length: int = 8) -> Iterator[Episode]:
         yield Episode(id=f"{walk.id}-{start}", domain="android", initial_observation=first, steps=steps)
 
 
-def main(shared: Path, out: Path) -> None:
+def main(shared: Path, root: Path) -> None:
     def make(name: str, *command: object) -> None:
         """`command` writes the path that is added to it."""
         if not (out / name).exists():
@@ -37,10 +43,14 @@ def main(shared: Path, out: Path) -> None:
             subprocess.run([sys.executable, "-m", "simlayer", *map(str, command), "-o", draft], check=True)
             draft.rename(out / name)
 
-    out.mkdir(parents=True, exist_ok=True)
+    for part, names in SPLITS.items():
+        (root / part).mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.copyfile(shared / "splits" / name / "train.jsonl", root / part / f"{name}.jsonl")
+    out = root / "train"
+    for seed in range(WORLDS):
+        write_world(out / f"generated-{seed}", seed)
     (faults := out / ".faults.yaml").write_text(SOME_FAULTS)
-    for name in SERVERS:
-        shutil.copyfile(shared / "splits" / name / "train.jsonl", out / f"{name}.jsonl")
     make(".repository", "new", "swe")
     exploring = ("explore", "--steps", 10, "--faults", faults, "--domain")
     make("terminal.jsonl", *exploring, "terminal", "--episodes", 240)
@@ -50,7 +60,7 @@ def main(shared: Path, out: Path) -> None:
     make("search", "new", "search")
     make("invented", "invent", "search", "--count", 1)
     for domain, names in (("web", PAGES), ("os", ["galculator"])):
-        subprocess.run([sys.executable, HERE / "gui_episodes.py", domain, out, *names], check=True)
+        subprocess.run([sys.executable, BENCHMARKS / "gui_episodes.py", domain, out, *names], check=True)
 
 
 if __name__ == "__main__":

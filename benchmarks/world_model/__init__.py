@@ -1,0 +1,1 @@
+"""Training a language world model on many environments, and measuring it on others."""
