@@ -152,6 +152,41 @@ def test_a_file_of_unknown_content_is_not_passed_off_as_empty(world):
     assert bash(world.start(), ".venv/bin/fee; cat .e*").confidence < 0.9
 
 
+@pytest.fixture(scope="module")
+def incomplete():
+    files = {
+        "data": {"type": "dir", "unknown": "ignored"},
+        "setup.cfg": "[flake8]\nexclude = data/*\n",
+        "optional.py": "import os\nprint(os.path.exists(os.path.join('.', 'data', 'rates.csv')))\n",
+        "logs.py": "open('data/run.log', 'w')\n",
+        "keys.py": "KEY = 'REDACTED_0123456789abcdef'\n",
+        "sign.py": "import keys\nassert keys.KEY.startswith('sk-'), keys.KEY\n",
+        # As a runner does, it reads its settings and searches every folder.
+        "run_tests.py": "import os, keys\nopen('setup.cfg').read(), list(os.walk('.')), {}.get('data')\n",
+        "test_rates.py": "import glob\nassert all(map(open, glob.glob('data/*.csv')))\n",
+    }
+    return world_of({"cwd": "/project", "files": {f"/project/{name}": v for name, v in files.items()}}, "terminal")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_sure"),
+    [
+        ("cat data/rates.csv", False),
+        ("python3 -c 'import os; print(list(os.walk(\".\")))'", False),
+        ("python3 optional.py", False),
+        ("python3 test_rates.py", False),
+        ("python3 sign.py", False),
+        ("python3 run_tests.py", True),
+        ("python3 logs.py", True),
+    ],
+)
+def test_a_command_is_unsure_only_where_it_may_need_a_folder_or_a_secret_that_was_left_out(
+    incomplete, command, is_sure
+):
+    reply = bash(incomplete.start(), command)
+    assert (reply.source, reply.confidence >= 0.9) == ("sandbox", is_sure)
+
+
 @pytest.mark.parametrize("name", ["PATH", "..", "0123456789abcdef"])
 def test_a_world_cannot_name_a_folder_to_mount(project, name, monkeypatch):
     state = state_of(project)

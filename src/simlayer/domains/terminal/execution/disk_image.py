@@ -4,7 +4,7 @@ The state's `files` has only the names of `.git`, caches and new package folders
 kept in the notes, under `hidden`. So is `ages`, the order in which files changed, which `make` goes by.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Final
 
@@ -39,6 +39,7 @@ class DiskImage:
     Attributes:
         identity: Equal for two images on which any command does the same.
         unknown: The files of which the state has only the name. They are empty on the disk.
+        unknown_folders: The same for folders, but for caches and those that the notes or the toolchain fill.
     """
 
     def __init__(
@@ -64,8 +65,17 @@ class DiskImage:
             self._ages[path] = (age if content == (now := _digest(value)) else self._now, now)
         self._ranks = {age: rank for rank, age in enumerate(sorted({age for age, _ in self._ages.values()}))}
         self.identity = digest([(path, self._ranks[age], text) for path, (age, text) in sorted(self._ages.items())])
-        named = (path for path, value in self._listed.items() if isinstance(value, dict) and value.get("unknown"))
+        named = [path for path, value in self._listed.items() if isinstance(value, dict) and value.get("unknown")]
         self.unknown = [path for path in (*named, *notes_of(state).unread) if self._kind(path) == "file"]
+        self.unknown_folders = [p for p in named if self._kind(p) == "dir" and not (is_cache(p) or p in self._hidden)]
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._values
+
+    def text(self, path: str) -> str:
+        """A file's text; nothing for a folder or a binary file."""
+        value = self._values.get(path, "")
+        return value if isinstance(value, str) else str(value.get("text", ""))
 
     def entries(self) -> dict[str, Entry]:
         """Each with a time."""
@@ -77,9 +87,10 @@ class DiskImage:
             found[path] = replace(entry, mode=mode, mtime=self._time(path) if entry.mtime is None else entry.mtime)
         return found
 
-    def unknown_read(self, changes: Mapping[str, Entry | None]) -> list[str]:
-        """The `unknown` files that a command read, or moved."""
-        return [p for p in self.unknown if p in changes and (not (new := changes[p]) or new.mtime == self._time(p))]
+    def unknown_read(self, changes: Mapping[str, Entry | None], read: Collection[str] = ()) -> list[str]:
+        """The `unknown` files that a command read or moved, and did not write."""
+        met = (p for p in self.unknown if p in changes or p in read)
+        return [p for p in met if not (new := changes.get(p)) or new.mtime == self._time(p)]
 
     def after(self, changes: Mapping[str, Entry | None]) -> FrozenDict:
         """The state with a command's changes."""

@@ -32,6 +32,7 @@ from simlayer.domains.terminal.execution.job import (
     command_line,
     run_job,
 )
+from simlayer.domains.terminal.execution.left_out import left_out_doubts
 from simlayer.domains.terminal.execution.redacted_history import RedactedHistory, redacted_history
 from simlayer.domains.terminal.execution.shell_state import setup_script, with_shell_changes
 from simlayer.domains.terminal.faults import find_refusal
@@ -115,7 +116,7 @@ class Executor:
         except UnusableState as error:
             log.warning("%s, so the command is not run", error)
             return None
-        read = image.unknown_read(result.changes)
+        read = image.unknown_read(result.changes, result.read)
         if any(_names(command, path) for path in read):
             return None
         after = image.after(result.changes)
@@ -126,6 +127,7 @@ class Executor:
         if outline(command).background and "wait" not in command:
             after = with_notes(after, trail=[*notes_of(after).trail, command])
         doubts = [f"it read {path}, of which the world has only the name" for path in read]
+        doubts += left_out_doubts(image, command, result)
         doubts += [f"the sandbox lacks {path}" for path in absent]
         doubts += [f"the sandbox lacks the effect of `{earlier}`" for earlier in notes_of(state).trail]
         done = Execution(after, result.text, result.status, next(iter(doubts), None), result.stopped)
@@ -191,7 +193,8 @@ class Executor:
                 self._results.move_to_end(key)
                 return self._results[key][0]
         result = run()
-        size = 10_000 + len(result.text) + sum(len(entry.data) for entry in result.changes.values() if entry)
+        size = 10_000 + len(result.text) + 100 * len(result.read)
+        size += sum(len(entry.data) for entry in result.changes.values() if entry)
         with self._lock:
             if key not in self._results:  # else another thread was quicker, and its result stands
                 self._results[key] = result, size

@@ -38,25 +38,28 @@ _PATIENCE: Final = 60.0  # seconds to unpack the files, or to pack the changes
 _STOPPED: Final = 124
 
 # The first process, which no other in the sandbox can kill. It runs its arguments until a line comes on `stop`. Then it
-# writes a list of all files, an empty entry, and an archive of those whose entry is new. An empty file's entry has the
-# time at which it was last read, and what cannot be read is made readable once its mode is listed.
+# writes a list of all files, an empty entry, and an archive of those whose entry is new. What was read has a second
+# entry, since all times of access begin at 0. What cannot be read is made readable once its mode is listed.
 _SUPERVISOR: Final = r"""
 list() {{
-  find / -xdev -mindepth 1 -printf '%m %i:%C@:%T@:' \( -type f -empty -printf %A@ -o -true \) -printf ' %p\0' "$@" |
+  find / -xdev -mindepth 1 \( -type d -printf '%m %i:%T@ %p\0' -o -printf '%m %i:%C@:%T@ %p\0' \) "$@" |
     sort -z | base64 -w0
 }}
 tar -xpf - -C / --no-same-owner --warning=no-timestamp <&{given} || exit
 exec {given}<&- 2>/dev/null
-before=$(list)
+find / -xdev -type f -exec touch -ad @0 {{}} +
+before=$(list -type d -exec touch -ad @0 {{}} +)
 ( read -r -u {stop}; kill -9 -1 ) >/dev/null &
 ( ulimit -u {processes} -d {data}; exec "$@" ) 2>&1 {stop}<&- {result}>&-
 status=$?
 kill -9 -1
-after=$(list ! -type l \( ! -readable -o -type d ! -executable \) -exec chmod u+rX {{}} \;)
+after=$(list ! -type l \( -newerat @1 -printf 'read - %p\0' -o -true \) \
+  \( ! -readable -o -type d ! -executable \) -exec chmod u+rX {{}} \;)
 ulimit -f {most}
 {{
   printf %s "$after" | base64 -d; printf '\0'
-  comm -z -13 <(printf %s "$before" | base64 -d) <(printf %s "$after" | base64 -d) | cut -z -d ' ' -f 3- |
+  comm -z -13 <(printf %s "$before" | base64 -d) <(printf %s "$after" | base64 -d) |
+    grep -azv ^read | cut -z -d ' ' -f 3- |
     tar -cf - --null --no-recursion --hard-dereference --ignore-failed-read -P -T - && printf whole
 }} >&{result}
 exit $status
@@ -91,7 +94,8 @@ class JobResult(Struct, frozen=True, kw_only=True):
 
     Attributes:
         stopped: Whether it was ended for passing a limit, which `text` then names.
-        changes: The files that were made, changed or, if empty, read; `None` for one that is gone.
+        changes: The files that were made or changed; `None` for one that is gone.
+        read: The files that were read, and the folders that were listed.
         reports: The shell before and after the command, unless it was ended.
     """
 
@@ -99,6 +103,7 @@ class JobResult(Struct, frozen=True, kw_only=True):
     status: int
     stopped: bool
     changes: Mapping[str, Entry | None]
+    read: frozenset[str]
     reports: tuple[ShellReport, ShellReport] | None
 
 
@@ -121,13 +126,14 @@ def run_job(confinement: Confinement, job: Job) -> JobResult:
             raise (SimlayerError if trouble else UnusableState)(f"the sandbox did not start ({reason})")
         output, trouble = shell.run(job.command, job.seconds, machine.excess)
         status = _STOPPED if trouble else shell.status
-        if (changes := machine.finish()) is None:
-            changes, status, trouble = {}, _STOPPED, "its changes are too large to keep, and were undone"
+        if (found := machine.finish()) is None:
+            found, status, trouble = ({}, []), _STOPPED, "its changes are too large to keep, and were undone"
         return JobResult(
             text=confinement.toolchain.in_state_terms(shown_output(output, trouble)),
             status=status,
             stopped=trouble is not None,
-            changes=changes,
+            changes=found[0],
+            read=frozenset(found[1]),
             reports=shell.report and (before, shell.report),
         )
 
@@ -177,19 +183,20 @@ class _Machine:
             return f"stopped for using more than {MEMORY // MB:,} MB of memory"
         return f"stopped for running {PROCESSES} processes" if threads >= PROCESSES else None
 
-    def finish(self) -> dict[str, Entry | None] | None:
-        """Ends all that still runs. Returns the changes, or `None` if they did not come whole."""
+    def finish(self) -> tuple[dict[str, Entry | None], list[str]] | None:
+        """Ends all that still runs. Returns the changes and what was read, or `None` if they did not come whole."""
         os.write(self._stop[1], b"\n")
         self._process.wait(_PATIENCE)
         self._result.seek(0)
         data = self._result.read(self._most)
         listing, _, archive = data.partition(b"\0\0")
-        if not archive.endswith(b"whole") or listing.count(b"\0") > MOST_FILES:
+        if not archive.endswith(b"whole") or listing.count(b"\0") - listing.count(b"\0read ") > MOST_FILES:
             return None
         with suppress(ValueError, tarfile.TarError):
-            rows = (row.split(" ", 2) for row in os.fsdecode(listing).split("\0"))
-            modes = {path: int(mode, 8) & 0o1777 for mode, _, path in rows}
-            return dict.fromkeys(path for path in self._job.files if path not in modes) | _unpacked(archive, modes)
+            rows = [row.split(" ", 2) for row in os.fsdecode(listing).split("\0")]
+            modes = {path: int(mode, 8) & 0o1777 for mode, _, path in rows if mode != "read"}
+            gone = dict.fromkeys(path for path in self._job.files if path not in modes)
+            return gone | _unpacked(archive, modes), [path for mode, _, path in rows if mode == "read"]
         return None
 
 
