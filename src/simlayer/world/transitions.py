@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from simlayer.core.jsontext import same_reply
 from simlayer.core.overlay import State, flatten, from_fields
 from simlayer.core.records import Action, Observation
 from simlayer.faults.injector import SECONDS_PER_CALL
@@ -12,6 +13,7 @@ from simlayer.world.dependence import looks_like_write
 from simlayer.world.doubt import IN_DOUBT, SURE
 from simlayer.world.python import source as python_source
 from simlayer.world.sim_state import EpisodeConfig, Outcome, Remembered, SimState
+from simlayer.world.starting_times import in_starting_order
 from simlayer.world.toolbox import ToolEntry
 from simlayer.world.writes import Writes
 
@@ -125,6 +127,7 @@ def _by_rules(call: Call, truth: Observation) -> Outcome:
     is_real_read = not call.writes and truth.source == "real"
     contradicts = unmatched and is_real_read and not result.taken_in
     contradicts = contradicts and any(rule.trusted and rule.reads_state for rule in rules)
-    return Outcome(
-        truth, result.state, explained, world.dependencies.key(call.action) if unmatched else None, contradicts
-    )
+    state, predicted = result.state, call.fired and call.fired.reply
+    if predicted and not (call.writes or call.sim_state.unexplained or same_reply(predicted.text, truth.text)):
+        state = in_starting_order(call, truth, state)
+    return Outcome(truth, state, explained, world.dependencies.key(call.action) if unmatched else None, contradicts)
