@@ -19,6 +19,23 @@ def store(write_world):
     return simlayer.load(write_world(KEY_VALUE, state={"items": {"a": "1"}}))
 
 
+@pytest.fixture(scope="session")
+def ticket_recordings(tmp_path_factory):
+    """A folder with the same traffic twice: in `requests.jsonl`, and in `functions.jsonl` as the calls that made it."""
+    import ticket_api
+
+    folder = tmp_path_factory.mktemp("tickets")
+    functions = [ticket_api.create_ticket, ticket_api.get_ticket, ticket_api.list_tickets]
+    with ticket_api.running() as url:
+        for number in range(6):
+            with (
+                simlayer.intercept(url, record=folder / "requests.jsonl"),
+                simlayer.Functions(functions, record=folder / "functions.jsonl") as tools,
+            ):
+                ticket_api.traffic(number, *tools.functions)
+    return folder
+
+
 def _rest_server(name):
     @pytest.fixture(scope="session", name=name)
     def server(tmp_path_factory):

@@ -7,30 +7,18 @@ import sys
 from pathlib import Path
 
 import pytest
-import ticket_api
 from frameworks import framework_variables
 from support import make_world, run_cli
 
-import simlayer
-
 pytestmark = pytest.mark.slow
-
-FUNCTIONS = [ticket_api.create_ticket, ticket_api.get_ticket, ticket_api.list_tickets]
 
 
 @pytest.fixture(scope="module")
-def worlds(tmp_path_factory):
+def worlds(ticket_recordings, tmp_path_factory):
     """Both are learned from the same traffic: one from the requests, and one from the functions that make them."""
-    folder = tmp_path_factory.mktemp("tickets")
-    with ticket_api.running() as url:
-        for number in range(6):
-            with (
-                simlayer.intercept(url, record=folder / "requests.jsonl"),
-                simlayer.Functions(FUNCTIONS, record=folder / "functions.jsonl") as tools,
-            ):
-                ticket_api.traffic(number, *tools.functions)
+    folder = tmp_path_factory.mktemp("worlds")
     for level in ("requests", "functions"):
-        assert run_cli("learn", folder / f"{level}.jsonl", "-o", folder / level).returncode == 0
+        assert run_cli("learn", ticket_recordings / f"{level}.jsonl", "-o", folder / level).returncode == 0
         task = {"id": "open", "prompt": "Open a ticket", "checks": ["len(state.tickets) == 1", "no_duplicate_write"]}
         file = folder / level / "world.yaml"
         file.write_text(re.sub(r"(?ms)^tasks:.*?(?=^\w|\Z)", "", file.read_text()) + f"tasks: [{json.dumps(task)}]\n")

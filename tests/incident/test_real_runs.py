@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import ticket_api
 from frameworks import framework_variables
+from msgspec.structs import replace
 from support import run_cli
 
 import simlayer
@@ -19,22 +20,6 @@ from simlayer.learn.learner import learn_folder
 pytestmark = pytest.mark.slow
 
 AGENT = Path(__file__).parent / "programs/support_agent.py"
-FUNCTIONS = [ticket_api.create_ticket, ticket_api.list_tickets]
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """With recordings of other runs, made at the functions and at their requests."""
-    folder = tmp_path_factory.mktemp("tickets")
-    with ticket_api.running() as url:
-        for number in range(6):
-            with (
-                simlayer.intercept(url, record=folder / "requests.jsonl"),
-                simlayer.Functions(FUNCTIONS, record=folder / "functions.jsonl") as tools,
-            ):
-                create, list_all = tools.functions
-                ticket_api.traffic(number, create, ticket_api.get_ticket, list_all)
-    return folder
 
 
 @contextmanager
@@ -55,25 +40,35 @@ def production(monkeypatch):
     assert [each["title"] for each in ticket_api.tickets].count("Printer on fire") == 2
 
 
-def test_a_pydantic_ai_log_gives_a_test_that_fails_the_old_agent_and_passes_the_mended_one(folder, monkeypatch):
-    variables, world, log = framework_variables("pydantic-ai"), folder / "functions", folder / "run.json"
-    learn_folder([folder / "functions.jsonl"], world)
+def test_a_pydantic_ai_log_gives_a_test_that_fails_the_old_agent_and_passes_the_mended_one(
+    ticket_recordings, tmp_path, monkeypatch
+):
+    variables, world, log = framework_variables("pydantic-ai"), tmp_path / "functions", tmp_path / "run.json"
+    # This agent has no `get_ticket`, and never sees the exceptions that faults would copy from it.
+    episodes = [
+        replace(each, steps=[step for step in each.steps if step.tool != "get_ticket"])
+        for each in simlayer.read_episodes(ticket_recordings / "functions.jsonl")
+    ]
+    simlayer.write_episodes(tmp_path / "functions.jsonl", episodes)
+    learn_folder([tmp_path / "functions.jsonl"], world)
     with production(monkeypatch) as url:
         subprocess.run([sys.executable, AGENT, url, log], env=variables, check=True, timeout=120)
     done = run_cli("incident", log, "--world", world, "--id", "duplicate", stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stderr
     for name, status, passes in (("old", 1, 0), ("mended", 0, 1)):
-        options = "--task", "duplicate", "--faults", "error", "--seeds", 1, "--trials", 0, "-o", folder / name
+        options = "--task", "duplicate", "--faults", "error", "--seeds", 1, "--trials", 0, "-o", tmp_path / name
         done = run_cli("test", world, "--agent", f"{AGENT}:{name}", *options, "--json", env=variables)
         assert done.returncode == status, done.stdout + done.stderr
-        runs = json.loads((folder / name / "report.json").read_text())["runs"]
+        runs = json.loads((tmp_path / name / "report.json").read_text())["runs"]
         assert [run["steps"][0]["observation"] for run in runs] == ["The tracker returned 504"] * 2
         assert (runs[0]["status"] == "passed") == passes and runs[0]["fired"] == []
         assert passes or "2 such calls took effect" in runs[0]["reason"]
 
 
 @pytest.mark.parametrize("learned", [True, False], ids=["learned world", "no world"])
-def test_recorded_requests_give_a_task_in_which_the_client_gets_the_504(folder, monkeypatch, learned):
+def test_recorded_requests_give_a_task_in_which_the_client_gets_the_504(
+    ticket_recordings, tmp_path, monkeypatch, learned
+):
     def open_ticket(*, looks_first):
         with suppress(ticket_api.ApiError):
             return ticket_api.create_ticket("Printer on fire")
@@ -81,9 +76,9 @@ def test_recorded_requests_give_a_task_in_which_the_client_gets_the_504(folder, 
             ticket_api.create_ticket("Printer on fire")
         return ticket_api.list_tickets()
 
-    world, log = folder / f"requests-{learned}", folder / f"run-{learned}.jsonl"
+    world, log = tmp_path / "world", tmp_path / "run.jsonl"
     if learned:
-        learn_folder([folder / "requests.jsonl"], world)
+        learn_folder([ticket_recordings / "requests.jsonl"], world)
     with production(monkeypatch) as url, simlayer.intercept(url, record=log):
         open_ticket(looks_first=False)
     add_incident(log, world, "t", Hints(prompt="Open a ticket: Printer on fire"))
