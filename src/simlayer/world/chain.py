@@ -279,11 +279,8 @@ def _guessed_reply(call: Call) -> Observation:
 def _unknown_tool(
     world: WorldDefinition, config: EpisodeConfig, sim_state: SimState, action: Action
 ) -> tuple[Observation, SimState]:
-    """A server lists its tools and a spec its routes. Recordings show only some routes, and one log only some tools."""
     error = world.toolbox.error("unknown_tool", action)
-    routes = (tool for tool in world.toolbox.entries.values() if is_route(tool.name))
-    has_all = not is_route(action.tool) or all(route.definition.get("description") for route in routes)
-    if has_all and not ((mode := world.spec.errors.get("unknown_tool")) and mode.unverified):
+    if _is_known_to_be_missing(world, action):
         is_known = not world.recordings.episodes or any(name.endswith("unknown_tool") for name in world.spec.errors)
         return refuse(sim_state, action, error if is_known else replace(error, confidence=_DOUBT))
     if not world.may_guess(config):
@@ -293,6 +290,18 @@ def _unknown_tool(
     if not looks_like_write({"name": action.tool}):
         return reply, after
     return reply, replace(after, writes=Writes(action, after.writes), unexplained=Writes(action, after.unexplained))
+
+
+def _is_known_to_be_missing(world: WorldDefinition, action: Action) -> bool:
+    """A server lists all its tools, and a spec all its routes. Calls alone show only some."""
+    if (mode := world.spec.errors.get("unknown_tool")) and mode.unverified:
+        return False
+    tools = [tool for tool in world.toolbox.entries.values() if is_route(tool.name) == is_route(action.tool)]
+    if is_route(action.tool):
+        return all(route.definition.get("description") for route in tools)
+    if (recorded := world.recordings.by_tool.get(action.tool_id)) and all(step.reply.failed for step in recorded):
+        return True
+    return not world.recordings.episodes or not any(t.is_inferred for t in tools if action.server in (None, t.server))
 
 
 def _bad_arguments(call: Call, problem: str) -> Observation:

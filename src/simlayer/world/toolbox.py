@@ -53,6 +53,12 @@ class ToolEntry(Signature):
         declared = fields.items() if isinstance(fields, dict) else ()
         return {name: field["default"] for name, field in declared if isinstance(field, dict) and "default" in field}
 
+    @property
+    def is_inferred(self) -> bool:
+        """Whether it is as `learn` writes a tool that was called, and that no list declares."""
+        keywords = self.definition.get("inputSchema") or {}
+        return self.definition.get("description") == "" and keywords.keys() <= {"type", "properties", "required"}
+
     def named(self, action: Action) -> Action:
         """The action under this tool's own name and server, however the caller spelled them."""
         if action.tool == self.name and action.server == self.server:
