@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from simlayer.core.state import freeze
@@ -79,3 +81,10 @@ def test_a_repeated_query_tells_values_and_versions_of_a_table_apart():
     queries = [f"len(rows.where('flag', 'is like', {value}))" for value in ("1", "true")]
     counts = [run(query, rows) for rows in (first, second, first) for query in queries]
     assert counts == [40, 0, 0, 40, 40, 0]
+
+
+def test_old_versions_of_a_table_are_let_go(monkeypatch):
+    monkeypatch.setattr("simlayer.rules.rows._MOST_HELD", 1000)
+    count, row = Expression("len(state.where('n', '==', 1))", {"state"}), freeze({"n": 1})
+    assert all(count({"state": freeze([row] * 100)}) == 100 for _ in range(200))
+    assert sys.getrefcount(row) < 2000

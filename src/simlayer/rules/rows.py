@@ -4,7 +4,6 @@ A field is a name, or a path with dots. A path goes through every item of a list
 `hour` for that part of a time. The empty path is the row itself.
 """
 
-import dataclasses
 import fnmatch
 import operator
 import re
@@ -20,6 +19,7 @@ from simlayer.rules.limits import ITEM, bounded, this_thread
 CellTest = Callable[[list[Json]], bool]  # judges the values that a row has for a field
 
 _FEWEST_REMEMBERED, _MOST_REMEMBERED = 30, 2000  # rows; fewer are quick to filter, and more would hold much memory
+_MOST_HELD = 500_000  # rows in all; each is a reference of 8 bytes
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d")
 _SORT_KEY = re.compile(r"([-+]?)(.*?)(?:[: ](asc|desc))?", re.IGNORECASE | re.DOTALL)
@@ -174,22 +174,31 @@ def where(rows: list[Json], field: str | list[str], test: str, value: Json, unle
     this_thread.budget.spend(ITEM * len(rows))
     if type(rows) is not FrozenList or not _FEWEST_REMEMBERED <= len(rows) <= _MOST_REMEMBERED:
         return _selected(rows, field, test, value)
-    return _remembered(_Query(id(rows), repr([field, test, bounded(value)]), (rows, field, test, value)))
+    return _remembered.selected(rows, field, test, value)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Query:
-    """A `where` on a list that cannot change. It holds the list, so that its `id` stays its own."""
+class _Selections:
+    """Results of `where` on lists that cannot change, since learning replays each query many times on one table.
 
-    rows: int
-    spelling: str
-    arguments: tuple[Json, ...] = dataclasses.field(compare=False)
+    A table is held so that its `id` stays its own. Each write makes a new one, so all is dropped at `_MOST_HELD` rows.
+    """
+
+    def __init__(self) -> None:
+        self._tables: dict[int, tuple[list[Json], dict[str, list[Json]]]] = {}
+        self._held = 0
+
+    def selected(self, rows: list[Json], *query: Json) -> list[Json]:
+        if self._held > _MOST_HELD:
+            self._tables, self._held = {}, 0
+        results = self._tables.setdefault(id(rows), (rows, {}))[1]
+        if (spelling := repr(bounded(list(query)))) not in results:
+            self._held += 0 if results else len(rows)
+            results[spelling] = FrozenList(_selected(rows, *query))
+            self._held += len(results[spelling]) + len(spelling)
+        return results[spelling]
 
 
-@lru_cache(maxsize=4096)
-def _remembered(query: _Query) -> list[Json]:
-    """Learning replays each recorded query many times on the same table."""
-    return FrozenList(_selected(*query.arguments))
+_remembered = _Selections()
 
 
 def _selected(rows: list[Json], field: str | list[str], test: str, value: Json) -> list[Json]:
