@@ -177,7 +177,9 @@ def _stands_alone(text: str, pieces: list[_Piece], span: tuple[int, int], known:
     longer = any(p.capital and p.word not in FUNCTION_WORDS and p.word not in known for p in beside)
     if not pieces[first].capital:  # "diesel" is not "diesel-electric"
         longer |= any(p.word == "-" and re.fullmatch(r"\w-\w", text[p.start - 1 : p.start + 2]) for p in beside)
-    return not longer and is_stated(text, pieces[first].start, pieces[end - 1].end)
+    start, stop = pieces[first].start, pieces[end - 1].end
+    longer |= any(re.fullmatch(r"\d\.\d", text[at : at + 3]) for at in (start - 2, stop - 1))  # 1.2.3 is not 7.1.2.3
+    return not longer and is_stated(text, start, stop)
 
 
 def _names(pieces: list[_Piece], known: set[str]) -> list[tuple[int, int]]:

@@ -12,6 +12,7 @@ from simlayer.tasks.answers.stance import casts_doubt, has_alternative, is_figur
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\s]*\)")
 _DECORATION = re.compile(
     r"(?<=\S) ?\[\^?\d{1,2}\]|[*`]+|(?<!\w)_+|_+(?!\w)|</?[a-z]{1,8}(?: [^<>]*)?/?>|[\u00b2\u00b3]"
+    r"|\bv(?=\d+\.\d+\.\d)"  # before a version
 )
 _ASIDE = re.compile(r"\([^()]*\)")
 _SIGNS = str.maketrans({"\u2212": "-", "\u2010": "-", "\u2011": "-", "\u2019": "'"})
