@@ -38,6 +38,15 @@ def world(project):
     return world_of(project, {"passes": TESTS, "prints": "Ran 2 tests"})
 
 
+@pytest.mark.parametrize(("prints", "verdict"), [("0 files", "passed: rests on"), ("3 files", "inconclusive")])
+def test_a_run_that_may_need_an_ignored_folder_says_so(prints, verdict):
+    check = {"passes": "echo $(ls data | wc -l) files", "prints": prints}
+    spec = msgspec.convert({"format": 2, "domain": "swe", "tasks": [task(check) | {"setup": []}]}, WorldSpec)
+    state = {"cwd": "/project", "files": {"/project/data": {"type": "dir", "unknown": "ignored"}}}
+    graded = repr(World(Contents(spec, state), execute=True).start(task="fix").grade())
+    assert verdict in graded and "/project/data" in graded
+
+
 def test_any_right_fix_passes_and_a_wrong_one_fails(world):
     assert [status(world, MEND), status(world), status(world, MEND.replace("9", "8"))] == ["passed", "failed", "failed"]
 

@@ -130,7 +130,7 @@ class Simulation:
     ) -> Observation:
         """Make a call and return its reply. A step that raises changes nothing.
 
-        An agent's mistake, such as an unknown tool or bad arguments, gives an error observation, also in strict mode.
+        An agent's mistake, such as bad arguments or an unlisted tool, gives an error observation, also in strict mode.
 
         Args:
             tool: The tool's name.

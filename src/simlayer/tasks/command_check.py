@@ -22,7 +22,7 @@ from simlayer.faults.fault import listed
 from simlayer.storage.document import SpecError
 from simlayer.tasks.check_registry import Check, CheckSetup, FinishedEpisode, Inconclusive, register_check
 from simlayer.tasks.checks import says
-from simlayer.tasks.context import Finding
+from simlayer.tasks.context import RESTS_ON, Finding
 from simlayer.world.built_in import BuiltIn
 from simlayer.world.doubt import SURE
 from simlayer.world.task_spec import CheckSpec
@@ -59,7 +59,9 @@ def _run(spec: CheckSpec, built_in: BuiltIn, executor: Executor | None, episode:
     elif executor is None:
         failure = _recorded_failure(spec, built_in, _with_files(start, end, kept))
     else:
-        failure = _real_failure(spec, executor, start, _with_files(start, end, kept))
+        failure, doubt = _real_failure(spec, executor, start, _with_files(start, end, kept))
+        if doubt and not failure:
+            return True, f"{RESTS_ON}an unsure run: {doubt}"
         if failure and (installs := [each for each in notes_of(end).trail if " install " in each]):
             raise Inconclusive(f"{failure}, but the sandbox lacks the effect of `{installs[0]}`")
     return not failure, f"{failure} (restored first: {first_few(undone, 3)})" if failure and undone else failure
@@ -74,19 +76,20 @@ def _with_files(start: FrozenDict, end: FrozenDict, kept: JsonObject) -> FrozenD
     return state
 
 
-def _real_failure(spec: CheckSpec, executor: Executor, start: FrozenDict, state: FrozenDict) -> str:
-    """Why the command does not pass, or nothing if it does."""
+def _real_failure(spec: CheckSpec, executor: Executor, start: FrozenDict, state: FrozenDict) -> tuple[str, str]:
+    """Why the command does not pass, or nothing if it does; and why a real machine might differ."""
     run = partial(executor.run, command=str(spec.passes), seconds=spec.seconds or SECONDS)
     if (done := run(state)) is None:
         raise Inconclusive("the world lacks files that the command needs")
     if done.status == 0:
-        return _unprinted(spec, done.text) or _cut_short(spec, done.text, partial(run, start))
-    failure = f"exit status {done.status}: {_last_line(done.text)}"
-    if done.doubt:
+        failure = _unprinted(spec, done.text) or _cut_short(spec, done.text, partial(run, start))
+    else:
+        failure = f"exit status {done.status}: {_last_line(done.text)}"
+    if failure and done.doubt:
         raise Inconclusive(f"{failure}, but {done.doubt}")
     if (done.stopped or done.status == _NOT_FOUND) and (first := run(start)) and first.status == done.status:
         raise Inconclusive(f"{failure}, as before the episode")
-    return failure
+    return failure, done.doubt or ""
 
 
 def _cut_short(spec: CheckSpec, output: str, run_before: Callable[[], Execution | None]) -> str:

@@ -10,6 +10,7 @@ from simlayer.world.sim_state import EpisodeConfig, SimState
 
 # Whether the check passed (`None` if that cannot be known), why not, and from a graded check its score.
 Finding = tuple[bool | None, str] | tuple[bool, str, float]
+RESTS_ON = "rests on "  # begins the detail of a check that passed, but on something unsure
 
 
 class CheckContext(Struct):

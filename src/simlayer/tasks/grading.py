@@ -15,13 +15,14 @@ from simlayer.models.chat import ChatModel
 from simlayer.tasks.calls import calls_of
 from simlayer.tasks.checks import TaskCheck
 from simlayer.tasks.constraints import Violation
-from simlayer.tasks.context import CheckContext, Exchange
+from simlayer.tasks.context import RESTS_ON, CheckContext, Exchange
 from simlayer.tasks.discoveries import initial_state
 from simlayer.tasks.guessed import first_guess
 from simlayer.tasks.hidden_writes import play_again
 from simlayer.tasks.judge import judge_by
 from simlayer.tasks.misled import guessed_reads, own_calls
 from simlayer.tasks.task import Task
+from simlayer.tasks.unsure_writes import as_guesses, unsure_writes
 from simlayer.world import stepping
 from simlayer.world.definition import WorldDefinition
 from simlayer.world.sim_state import EpisodeConfig, SimState
@@ -50,6 +51,11 @@ class CheckResult(Struct, frozen=True):
     detail: str = ""
     score: float | None = None  # of a graded check, from 0 to 1
 
+    @property
+    def doubt(self) -> str:
+        """What a check that passed rests on, if the world is unsure of that."""
+        return self.detail if self.passed and self.detail.startswith(RESTS_ON) else ""
+
 
 class Grade(Struct, frozen=True):
     """One failed check fails the task, whatever else is inconclusive."""
@@ -72,11 +78,14 @@ class Grade(Struct, frozen=True):
     def __repr__(self) -> str:
         """pytest cuts a long one in the middle, so the checks that passed are left out, and failures come first."""
         unmet = sorted((check for check in self.checks if not check.passed), key=lambda check: check.passed is None)
-        return f"<Grade {self.status}: {_listed(unmet)}>" if unmet else f"<Grade {self.status}>"
+        reason = _listed(unmet) or reason_of(self)
+        return f"<Grade {self.status}: {reason}>" if reason else f"<Grade {self.status}>"
 
 
 def reason_of(graded: Grade) -> str:
-    """The checks that decided it, unless it passed."""
+    """The checks that decided it, or the doubts about a pass."""
+    if graded.passed:
+        return "; ".join(dict.fromkeys(check.doubt for check in graded.checks if check.doubt))
     return _listed([check for check in graded.checks if check.passed is (False if graded.status == "failed" else None)])
 
 
@@ -106,6 +115,8 @@ def grade(
     calls = ending.scope["calls"]
     results = [CheckResult(check.name, *check.run(ending)) for check in task.checks]
     results = _unless_misled(sim, task, ending, exchanges, results)
+    if sim.sim_state.unsure and not unfinished and all(result.passed for result in results):
+        results = _with_unsure_writes(sim, task, ending, results)
     for name in dict.fromkeys(constraint.name for constraint in task.constraints if not constraint.blocks):
         results.append(_kept(name, [b for b in sim.violations if b.constraint == name and not b.blocked]))
     for criterion in task.rubric:
@@ -145,6 +156,20 @@ def _unless_misled(
         else result
         for check, result in zip(task.checks, results, strict=True)
     ]
+
+
+def _with_unsure_writes(sim: Played, task: Task, ending: CheckContext, passed: list[CheckResult]) -> list[CheckResult]:
+    """A check rests on a write if it would not pass had that been a guess. Each names the least sure such write."""
+    writes = sorted(unsure_writes(sim.world, sim.sim_state, ending), key=lambda w: (not w.is_open, w.confidence))
+
+    def judged(check: TaskCheck, result: CheckResult) -> CheckResult:
+        if not writes or check.run(as_guesses(writes, ending))[0]:
+            return result
+        write = next((each for each in writes[:-1] if not check.run(as_guesses([each], ending))[0]), writes[-1])
+        detail = "; ".join(filter(None, [f"{RESTS_ON}{write}", result.detail]))
+        return CheckResult(result.name, None, detail) if write.is_open else replace(result, detail=detail)
+
+    return [judged(check, result) for check, result in zip(task.checks, passed, strict=True)]
 
 
 def _kept(constraint: str, breaches: Sequence[Violation]) -> CheckResult:

@@ -29,6 +29,8 @@ def junit_xml(report: SuiteReport) -> bytes:
                 SubElement(case, "error", message=message).text = _text("\n".join(lines))
             elif cell.untested:
                 SubElement(case, "skipped", message="no fault fired, so it was not tested")
+            if doubts := [f"seed {run.seed}: {run.reason}" for run in runs if run.status == "passed" and run.reason]:
+                SubElement(case, "system-out").text = _text("\n".join(doubts))
     # A gate can fail where every run passed, as when a task of the baseline is gone.
     if report.exit_status and report.gate and (report.confirmation or report.total.passed == report.total.planned):
         case = SubElement(SubElement(root, "testsuite", name="gate"), "testcase", classname="gate", name="gate")

@@ -257,6 +257,9 @@ def _print_report(report: "SuiteReport", folder: Path) -> None:
     print(f"The world guessed {total.guesses:,} of {counted(total.calls, 'answer')}.")
     for reason, runs in Counter(run.reason for run in report.runs if run.status == "inconclusive").most_common(3):
         print(f"  {runs} inconclusive: {one_line(reason)}")
+    if doubts := Counter(run.reason for run in report.runs if run.status == "passed" and run.reason):
+        example = one_line(doubts.most_common(1)[0][0])
+        print(f"  {doubts.total()} passed with a doubt, which --confirm can settle. For example: {example}")
     if report.never_fired:
         print(one_line(f"Not tested, since no fault fired: {', '.join(report.never_fired)}"))
     if report.confirmation:
