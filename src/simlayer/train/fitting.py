@@ -1,6 +1,5 @@
 """Running one of TRL's trainers: precision, LoRA, progress, metrics, checkpoints, and the model folder at the end."""
 
-import gc
 import shutil
 from math import ceil, isfinite
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import torch
 from accelerate import PartialState
+from accelerate.utils.memory import clear_device_cache
 from msgspec import Struct
 from peft import PeftModel
 from safetensors import SafetensorError
@@ -93,6 +93,8 @@ class TrainerRun(Struct):
 
     def run(self, kind: Any, tokenizer: Any, measure: str, **parts: Any) -> list[JsonObject]:
         """Train, from the last whole checkpoint if there is one, and give the metrics. The curve shows `measure`."""
+        if torch.accelerator.is_available():  # the model that was last evaluated holds its memory until a collection
+            clear_device_cache(garbage_collection=True)
         try:
             adapter = self.config.lora and adapter_config(self.config.lora, self._loaded(AutoConfig))
             trainer = kind(model=self.base, processing_class=tokenizer, peft_config=adapter, **parts)
@@ -120,7 +122,7 @@ class TrainerRun(Struct):
         accelerator.wait_for_everyone()
         accelerator.free_memory()
         del trainer
-        gc.collect()
+        clear_device_cache(garbage_collection=True)
         unset_hf_deepspeed_config()  # or under ZeRO-3, loading a model in one process would wait for all the others
         if accelerator.is_main_process:
             try:
