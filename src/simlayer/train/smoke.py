@@ -29,12 +29,12 @@ _RUNS = {"full": (None, ("is dim red", "is dim blue")), "lora": (Lora(), ("is re
 _CHECKPOINT = 2  # the update after which a run is stopped and resumed
 _MOST_LOSS_LEFT = 0.8  # of the first updates' loss, in the last ones
 
-_SUPERVISED: dict[str, Any] = {"batch": 2, "micro_batch": 2, "learning_rate": 0.004, "checkpoint_every": 50}
+_SUPERVISED: dict[str, Any] = {"batch": 2, "micro_batch": 2, "checkpoint_every": 50}
 _CONFIG = Config(
     data=Data(context=768, terse=True),
     scratch=Scratch(layers=1, width=128, vocabulary=700),
-    cpt=Stage(steps=15, **_SUPERVISED),
-    sft=Sft(steps=30, traces=False, **_SUPERVISED),
+    cpt=Stage(steps=15, learning_rate=0.004, **_SUPERVISED),
+    sft=Sft(steps=30, learning_rate=0.004, traces=False, **_SUPERVISED),
     rl=Rl(
         steps=_CHECKPOINT + 1,
         batch=8,
@@ -44,7 +44,7 @@ _CONFIG = Config(
         temperature=1.5,
         checkpoint_every=_CHECKPOINT,
     ),
-    imitation=Imitation(steps=50, **_SUPERVISED),
+    imitation=Imitation(steps=45, learning_rate=0.012, **_SUPERVISED),
     agent=Agent(
         steps=_CHECKPOINT + 1,
         batch=8,
