@@ -24,6 +24,10 @@ def observes(text, patch=None, more=""):
     return f"<predicted_observation>{text}</predicted_observation>{patch}{more}"
 
 
+def answers(observation, is_error=False, **fields):
+    return json.dumps({"observation": observation, "is_error": is_error, **fields})
+
+
 class Scripted(ThreadingHTTPServer):
     """Each request takes the next of `replies`, and the last one stays. A reply may be a function of the request."""
 

@@ -1,7 +1,7 @@
 """An instruction for an episode or a turn lets the model amend what a rule would have said."""
 
 import pytest
-from models.scripted import observes
+from models.scripted import answers, observes
 from support import KEY_VALUE
 
 import simlayer
@@ -22,7 +22,7 @@ def test_a_turns_instruction_amends_that_turn_alone(load, server):
     reply = sim.step(*GET, instruction="Spell out numbers.")
     assert (reply, reply.text, reply.source) == (predicted, "one", "model")
     assert "Spell out numbers." in server.last_turn()
-    assert server.last_turn().endswith(observes("1"))
+    assert server.last_turn().endswith(answers("1"))
     asked = len(server.requests)
     assert (sim.step(*GET).text, len(server.requests)) == ("1", asked)
 
@@ -39,7 +39,9 @@ async def test_an_episodes_instruction_is_weighed_at_every_call(load, server):
     ("said", "stored"),
     [
         (observes("Saved!"), "2"),
+        (answers("Saved!", state_patch=[]), "2"),
         (observes("Error: busy"), None),
+        (answers("OK", state_patch=[{"op": "add", "path": "/items/b", "value": "garbled"}]), "garbled"),
         (observes("OK", [{"op": "add", "path": "/items/b", "value": "garbled"}]), "garbled"),
     ],
 )
@@ -72,4 +74,4 @@ def test_a_pure_model_world_has_faults_and_the_model_sees_only_what_happened(loa
     sim = load(answer_with=["model"]).restore(sim.snapshot())
     assert (sim.step("get", {"key": "b"}).text, sim.state["items"]["b"]) == ("2", "2")
     earlier = [message["content"] for message in server.requests[-1]["messages"] if message["role"] == "assistant"]
-    assert [text.split("\n")[-1] for text in earlier] == ["stored it"]
+    assert earlier == [answers("stored it")]

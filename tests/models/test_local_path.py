@@ -1,9 +1,12 @@
 """Batching, prefix reuse and prompt lookup must change no answer. Random weights in float32 make any slip show."""
 
 import asyncio
+import json
 from pathlib import Path
 
+import jsonschema_rs
 import pytest
+from msgspec.structs import replace
 from support import missing
 
 from simlayer.models import open_model
@@ -110,3 +113,37 @@ def test_attention_in_blocks_gives_the_scores_and_gradients_of_sdpa(folder, padd
     (ours, *results), (theirs, *expected) = found
     assert (ours, theirs) == (attention.NAME, "sdpa")
     torch.testing.assert_close(results, expected, atol=1e-4, rtol=1e-3)
+
+
+CHOICE = {
+    "type": "object",
+    "properties": {"animal": {"enum": ["fox", "dog"]}, "asleep": {"type": "boolean"}},
+    "required": ["animal", "asleep"],
+    "additionalProperties": False,
+}
+
+
+@pytest.mark.parametrize("batches", [True, False])
+async def test_a_schema_holds_even_random_weights_and_leaves_other_answers_alone(folder, monkeypatch, batches):
+    monkeypatch.setattr("simlayer.models.batching.can_batch", lambda model: batches)
+    held = [replace(request(number, 1.0), schema=CHOICE, max_tokens=60) for number in range(3)]
+    *answers, free = await asyncio.gather(*map(open_model(folder).acomplete, [*held, request(0, 0)]))
+    assert all(jsonschema_rs.is_valid(CHOICE, json.loads(each.text)) and not each.truncated for each in answers)
+    assert free.text == (await open_model(folder).acomplete(request(0, 0))).text
+
+
+@pytest.mark.parametrize(("prompt", "thinking"), [("fox", True), ("fox<think>\n", False)])
+def test_the_schema_waits_for_the_end_of_thinking(folder, prompt, thinking):
+    import torch
+    from transformers import AutoTokenizer
+
+    from simlayer.models.constraint import Grammars
+
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    grammars, scores = Grammars(tokenizer, len(tokenizer), [tokenizer.eos_token_id]), torch.zeros(len(tokenizer))
+    constraint = grammars.constraint(CHOICE, tokenizer.encode(prompt), thinking=thinking)
+    for token in tokenizer.encode("the lazy dog</think>", add_special_tokens=False):
+        assert constraint.masked(scores).isfinite().all()
+        constraint.advance(token)
+    allowed = constraint.masked(scores).isfinite().nonzero().flatten().tolist()
+    assert {tokenizer.decode(token)[0] for token in allowed} == {"{", "\n"}

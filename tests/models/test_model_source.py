@@ -90,7 +90,7 @@ def test_a_rules_change_stands_and_the_model_is_told_of_it(load, server):
 @pytest.mark.parametrize(
     ("operation", "reason"),
     [
-        (None, "no <state_patch> block"),
+        (None, "no state_patch"),
         ({"op": "remove", "path": "/notes/z"}, "nothing at /notes/z"),
         ({"op": "replace", "path": "", "value": {}}, "whole state"),
         ({"op": "remove", "path": "/notes"}, "removes all of /notes"),
@@ -186,7 +186,7 @@ def test_structure_that_the_text_does_not_give_is_asked_for(load, server):
     server.will(observes("Two"), observes("Two", more='<structured_content>{"total": 2}</structured_content>'))
     sim = load(("get_stats", {"n": 1}, "One", {"structured": {"total": 1}})).start()
     assert sim.step("get_stats").structured == {"total": 2}
-    assert "<structured_content>" in server.last_turn(0)
+    assert '"structured_content"' in server.last_turn(0)
 
 
 def test_answers_that_stay_malformed_give_a_guess_or_raise(load, server, caplog):

@@ -141,6 +141,11 @@ def test_a_malformed_answer_is_sampled_again_with_thinking_on_and_no_complaint(s
     assert first["seed"] != second["seed"]
 
 
+def test_a_draft_in_a_thought_that_was_cut_off_is_no_answer(start, server):
+    server.will(says(f"Maybe {observes('draft')} but", "length"), observes("first"))
+    assert start("mcp").step("get_note", {"id": "a"}).text == "first"
+
+
 def test_system_prompts_come_from_the_users_folder(start, server, tmp_path, monkeypatch):
     (prompts := tmp_path / "official/prompts/mcp").mkdir(parents=True)
     (prompts / "system_prompt.txt").write_text('Theirs {"a": 1}\n{tool_definitions}\nEnd.\n{demonstrations}')

@@ -8,6 +8,7 @@ from simlayer.core.state import freeze, set_in
 from simlayer.domains import domain
 from simlayer.models.chat import UnusableAnswer
 from simlayer.models.fitting import estimate
+from simlayer.models.json_form import JsonBuilder
 from simlayer.models.prompt import CallContext, DomainPrompt, EpisodeContext, PromptBuilder
 from simlayer.models.state_slice import slice_state
 from simlayer.models.terse import TerseBuilder
@@ -64,10 +65,11 @@ def test_a_prompt_begins_with_the_last_one_except_when_old_turns_go():
 
 @pytest.mark.parametrize("room", [900, 1500, 6000, 200_000])
 @pytest.mark.parametrize("size", [1, 20_000])
-def test_a_prompt_and_its_follow_up_fit_the_room(room, size):
-    prompt = BUILDER.build(SCENE, turns(30, size), question(id="o5", text="word " * size), room)
-    for follow_up in (BUILDER.correction, BUILDER.patch_request):
-        messages = prompt.messages + follow_up(prompt, "bad " * 9000, "why " * 9000)
+@pytest.mark.parametrize("builder", [BUILDER, JsonBuilder(DomainPrompt(task="Play a shop."), estimate, nests=True)])
+def test_a_prompt_and_its_follow_up_fit_the_room(builder, room, size):
+    prompt = builder.build(SCENE, turns(30, size), question(id="o5", text="word " * size), room)
+    for follow_up, said in ((builder.correction, "bad " * 9000), (builder.patch_request, Observation("bad " * 9000))):
+        messages = prompt.messages + follow_up(prompt, said, "why " * 9000)
         assert sum(estimate(message["content"]) + 8 for message in messages) <= room
     assert "Be slow." in prompt.messages[0]["content"]
 

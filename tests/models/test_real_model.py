@@ -14,17 +14,20 @@ import pytest
 from support import episode, missing
 
 import simlayer
+from simlayer.core.records import Action
 from simlayer.models import open_model
 from simlayer.models.chat import ChatRequest, PromptTooLong
 from simlayer.models.fitting import estimate
+from simlayer.models.json_form import JsonBuilder
+from simlayer.models.prompt import CallContext, DomainPrompt
 
 pytestmark = pytest.mark.slow
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITALS = """
-format: 1
+format: 2
 domain: mcp
-model: {temperature: 0, max_tokens: 40}
+model: {temperature: 0, max_tokens: 40, answer_format: tags}  # `transformers serve` ignores a schema
 tools:
 - name: get_capital
 """
@@ -78,6 +81,14 @@ def test_both_back_ends_give_the_same_answer_to_an_unrecorded_call(folder, serve
     assert (here.source, here) == ("model", there)
     assert here.text in ("Paris", "Madrid")  # the truth, or a copy of the example
     assert worlds[0].model.usage.prompt_tokens == worlds[1].model.usage.prompt_tokens > 100
+
+
+def test_a_real_tokenizer_is_held_to_the_schema_of_a_patch(folder):
+    question = CallContext(action=Action("add_note", {}), state={}, wants_patch=True, always_changes=True)
+    schema = JsonBuilder(DomainPrompt(task=""), len, nests=False).patch_schema(question)
+    request = ChatRequest([{"role": "user", "content": "Say hello."}], 0, max_tokens=20, temperature=0, schema=schema)
+    said = open_model(str(folder)).complete(request).text
+    assert re.match(r'\s*\{"state_patch": \[\{"op": "(add|replace|remove)", "path": "/', said)
 
 
 async def test_local_sampling_follows_the_seed_and_leaves_torchs_own_generator_alone(folder, monkeypatch):

@@ -3,7 +3,9 @@
 import json
 import re
 
-from models.scripted import observes
+import pytest
+from models.scripted import answers, observes
+from support import episode
 
 import simlayer
 from simlayer.core.placeholders import PLACEHOLDER
@@ -46,3 +48,18 @@ def test_no_model_sees_what_was_typed_into_a_password_field(write_world, server)
     sim.step("click", {"bid": "3"})
     assert grade(sim, judge=open_model("m", server.url))
     assert len(server.requests) == 3 and "Wint3r" not in json.dumps(server.requests)
+
+
+@pytest.mark.parametrize("recorded", ['Settings: {"password": "MadeUp0nly4"}', 'A=1\nDB_PASS="MadeUp0nly4"\nB=2'])
+def test_a_secret_in_a_reply_that_the_prompt_escapes_is_hidden_too(write_world, server, recorded):
+    server.will(lambda request: re.search("Answer: (.*)", request["messages"][-1]["content"])[1])
+    folder = write_world(SPEC, recordings=[episode(1, ("get_settings", {"of": "a"}, recorded))])
+    assert simlayer.load(folder, model="m", base_url=server.url).start().step("get_settings").text == recorded
+    assert "MadeUp0nly" not in json.dumps(server.requests)
+
+
+def test_a_secret_with_a_quote_in_it_leaves_the_answer_valid(write_world, server, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", secret := 'Made"Up\\0nly5')
+    server.will(lambda request: answers(PLACEHOLDER.search(json.dumps(request))[0]))
+    world = simlayer.load(write_world(SPEC, state={"note": f"use {secret}"}), model="m", base_url=server.url)
+    assert world.start().step("get_settings").text == secret

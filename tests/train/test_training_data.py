@@ -108,6 +108,7 @@ def test_a_prompt_quotes_no_other_episode_of_its_own_pool(folder):
 @pytest.mark.parametrize("terse", [False, True])
 def test_a_row_is_the_prompt_of_inference_and_an_answer_that_inference_accepts(tmp_path, server, monkeypatch, terse):
     monkeypatch.setenv("SIMLAYER_MODEL_TERSE", str(terse))
+    monkeypatch.setenv("SIMLAYER_MODEL_ANSWER_FORMAT", "tags")
     world = make_world(tmp_path / "w", KEY_VALUE, {"items": {}})
     recorded = make_world(tmp_path / "r", KEY_VALUE, {"items": {}}, episodes_of(1, 8))
     built(tmp_path / "rows", recorded, pools=Pools(cpt=0, sft=1, rl=0, test=0), terse=terse)

@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 GROUPS: Final = {
     "Start here": ("demo", "new", "play"),
     "Collect episodes": ("record", "import", "explore"),
-    "Build and check a world": ("learn", "check", "score", "audit", "shadow", "shadow-report", "schema"),
+    "Build and check a world": ("learn", "check", "score", "calibrate", "audit", "shadow", "shadow-report", "schema"),
     "Use a world": ("serve", "test", "incident", "view", "patch"),
     "Make tasks, train and benchmark": ("invent", "export", "train", "bench"),
 }

@@ -1,7 +1,7 @@
 """`evidence.json`: how well `tools.py` did when it was measured, and the confidence that follows."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Final
 
 import msgspec
@@ -61,9 +61,9 @@ class Evidence(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def confidence(self, tool_id: str) -> float:
         """Of the tool's replies, on the branches that recordings reached."""
         if (score := self.held_out.get(tool_id)) and score.total:
-            return _smoothed(score, self.held_out.values())
+            return smoothed(score, self.held_out.values())
         if (score := self.seen.get(tool_id)) and score.total:
-            return min(_smoothed(score, self.seen.values()), MOST_WHEN_SEEN)
+            return min(smoothed(score, self.seen.values()), MOST_WHEN_SEEN)
         return UNVERIFIED if self.unverified else UNMEASURED
 
     def encoded(self) -> bytes:
@@ -86,8 +86,8 @@ def read_evidence(data: bytes | None, source: bytes, file: str = EVIDENCE_FILE) 
     return evidence.of(source)
 
 
-def _smoothed(score: Score, scores: Iterable[Score]) -> float:
-    """A tool with few calls is drawn toward the accuracy of the whole file, and that toward one half."""
-    right, total = map(sum, zip(*((each.right, each.total) for each in scores), strict=True))
+def smoothed(score: Score, scores: Collection[Score]) -> float:
+    """A tool with few calls is drawn toward the accuracy over all tools, and that toward one half."""
+    right, total = sum(each.right for each in scores), sum(each.total for each in scores)
     overall = (right + 1) / (total + 2)
     return round(float((score.right + _PRIOR_CALLS * overall) / (score.total + _PRIOR_CALLS)), 3)

@@ -37,6 +37,8 @@ def open_model(name: str, base_url: str | None = None, settings: ModelSettings |
         settings = replace(settings, native=bool(_NATIVE_NAME.search(name)) and trained == TrainingNotes())
     if settings.thinking is None:
         settings = replace(settings, thinking=settings.native)
+    if settings.answer_format is None:
+        settings = replace(settings, answer_format="json" if trained == TrainingNotes() else "tags")
     cache = Cache(cache_folder(), cache_bytes())
     backend: Backend
     if base_url is None:

@@ -32,6 +32,9 @@ class MalformedAnswer(Exception):
 
 def split_reasoning(text: str) -> tuple[str, str]:
     """The text without `<think>` blocks (closed, unclosed or missing their opening), and what they held."""
+    for thought, rest in (("", text), text.partition("</think>")[::2]):
+        if isinstance(jsontext.parsed(rest), dict):  # whose strings may hold think tags
+            return rest, thought.strip().removeprefix("<think>").strip()
     kept, thoughts, at = "", [], 0
     for found in _THOUGHT.finditer(text):
         if found["thought"] is not None:
@@ -65,6 +68,11 @@ def observation(text: str, *, truncated: bool = False) -> str:
     return text
 
 
+def is_tagged(text: str) -> bool:
+    """Whether tags say where the observation begins and ends."""
+    return _BLOCKS[OBSERVATION].search(text) is not None
+
+
 def tag_observation(text: str) -> str:
     """The block from which `observation` takes exactly `text`."""
     inner = f"\n{text}\n" if text.startswith("\n") else text
@@ -92,8 +100,13 @@ def patch(text: str) -> list[Json] | None:
         return bare if untagged else None
     if (value := jsontext.parsed(strip_fence(block))) is NOT_JSON:
         raise MalformedAnswer("the patch is not valid JSON")
+    return operations(value)
+
+
+def operations(value: Json) -> list[Json]:
+    """A patch as a list. Raises `MalformedAnswer`."""
     if not isinstance(value, dict | list):
-        raise MalformedAnswer("a patch is a list of operations")
+        raise MalformedAnswer("the patch is not a complete list of operations")
     return value if isinstance(value, list) else [value]
 
 

@@ -26,6 +26,7 @@ class ChatRequest(Struct, frozen=True):
     thinking: bool | None = None
     secrets: tuple[str, ...] = ()  # to hide in the messages, beside those that a name or a shape gives away
     tools: tuple[JsonObject, ...] = ()  # for a local model's chat template, in the form of OpenAI's chat API
+    schema: JsonObject | None = None  # a JSON Schema for the answer, to which a back end holds the model if it can
 
 
 # Asks nothing. Once it has been answered, `context` and `count` wait for no server or download.
@@ -67,6 +68,10 @@ class ChatModel(Protocol):
     usage: Usage
 
     @property
+    def identity(self) -> str:
+        """Differs whenever the weights may, and holds no secret."""
+
+    @property
     def context(self) -> int:
         """How many tokens a prompt and its answer may have together."""
 
@@ -97,4 +102,4 @@ class Backend(Protocol):
     def count(self, text: str) -> int: ...
 
     async def generate(self, request: ChatRequest) -> Completion:
-        """No field of `request` is `None`."""
+        """No field of `request` but `schema` is `None`."""

@@ -86,6 +86,11 @@ class ModelClient:
         self._flights: dict[str, _Flight] = {}
 
     @property
+    def identity(self) -> str:
+        _ = self.context  # the back end knows its weights once it is prepared
+        return self._backend.identity
+
+    @property
     def context(self) -> int:
         return self._context or _wait(_submit(self._prepare()))
 
@@ -189,6 +194,7 @@ class ModelClient:
             self.settings.temperature if request.temperature is None else request.temperature,
             bool(self.settings.thinking) if request.thinking is None else request.thinking,
             tools=request.tools,
+            schema=request.schema,
         )
 
     async def _fetch(self, key: str, request: ChatRequest) -> Completion:

@@ -23,6 +23,7 @@ _OPTIONAL = ("chat_template_kwargs", "max_tokens", "seed", "temperature", "inclu
 _NOT_TAKEN = re.compile(
     r"unsupported|not support|unrecognized|unknown|unexpected|extra|not permitted|deprecated|only \S+ is allowed", re.I
 )
+_SCHEMA_REFUSED = re.compile(r"response.?format|schema|grammar|structured.?output|guided|text\.format", re.I)
 _WANTS_RESPONSES = re.compile(r"v1/responses|responses (api|endpoint)", re.I)
 _TOKEN_LIMIT = re.compile(r"max_?(completion_|output_?)?tokens", re.I)
 _OUT_OF_RANGE = re.compile(r"too large|range|maximum|at most|less than|exceed", re.I)
@@ -39,6 +40,8 @@ class Dialect:
 
     def request(self, chat: JsonObject) -> JsonObject:
         body = chat | {"messages": [self._without_dropped(message) for message in chat["messages"]]}
+        if "response_format" in self._dropped:  # the Responses API has another name for it
+            body.pop("response_format", None)
         if (tokens := body.pop("max_tokens", None)) is not None:
             renamed = "max_tokens" in self._dropped or "max_completion_tokens" in self.user_fields
             body["max_completion_tokens" if renamed else "max_tokens"] = min(tokens, self._most_tokens or tokens)
@@ -53,12 +56,16 @@ class Dialect:
         elif limit := _lower_limit(sent, refusal):
             log.warning("%s writes at most %d tokens in an answer", sent["model"], limit)
             self._most_tokens = limit
-        elif _NOT_TAKEN.search(refusal):
-            names = [name for name in _OPTIONAL if name in sent and name not in self.user_fields]
-            names += [name for name in REASONING_FIELDS if any(name in turn for turn in sent.get("messages", ()))]
-            if name := next((name for name in names if re.search(rf"\b{name}\b", refusal)), None):
-                log.info("%s does not take %s", sent["model"], name)
-                self._dropped.add(name)
+        elif name := self._refused_field(sent, refusal):
+            log.info("%s does not take %s", sent["model"], name)
+            self._dropped.add(name)
+
+    def _refused_field(self, sent: JsonObject, refusal: str) -> str | None:
+        names = [name for name in _OPTIONAL if name in sent and name not in self.user_fields]
+        names += [name for name in REASONING_FIELDS if any(name in turn for turn in sent.get("messages", ()))]
+        named = [name for name in names if _NOT_TAKEN.search(refusal) and re.search(rf"\b{name}\b", refusal)]
+        has_schema = sent.keys() & {"response_format", "text"} and "response_format" not in self.user_fields
+        return next(iter(named), "response_format" if has_schema and _SCHEMA_REFUSED.search(refusal) else None)
 
     def _without_dropped(self, fields: JsonObject) -> JsonObject:
         return {name: value for name, value in fields.items() if name not in self._dropped}

@@ -17,6 +17,7 @@ from simlayer.models.settings import prefix_bytes
 
 if TYPE_CHECKING:
     from simlayer.models.batching import Batch
+    from simlayer.models.constraint import Grammars
     from simlayer.models.decoding import Generation
 
 
@@ -32,9 +33,9 @@ class LocalBackend:
     assumed_context = 8192
 
     def __init__(self, name: str) -> None:
-        if not (find_spec("torch") and find_spec("transformers")):
+        if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
             raise InputError(
-                f"running {name} here needs the `local` extra (torch and transformers); "
+                f"running {name} here needs the `local` extra (torch, transformers and llguidance); "
                 "install it, or give the --base-url of a server"
             )
         folder = Path(name).expanduser() if name.startswith("~/") else Path(name)
@@ -50,6 +51,7 @@ class LocalBackend:
         self._model: Any = None
         self._context: int | None = None
         self._batch: Batch | None = None
+        self._grammars: Grammars | None = None
         self._waiting: deque[_Order] = deque()
 
     async def prepare(self) -> int | None:
@@ -134,7 +136,8 @@ class LocalBackend:
         import torch
 
         from simlayer.models.batching import Batch, can_batch
-        from simlayer.models.decoding import Generation, generate
+        from simlayer.models.constraint import Grammars
+        from simlayer.models.decoding import Generation, end_tokens, generate
 
         if order is None:
             with torch.inference_mode():
@@ -142,8 +145,12 @@ class LocalBackend:
         prompt, budget = self._tokens(order.request), order.request.max_tokens or 1
         if self._context is not None and (budget := min(budget, self._context - len(prompt))) < 1:
             raise PromptTooLong(f"a prompt of {len(prompt)} tokens is too long for {self._name}")
-        model = self._weights()
-        answer = Generation(model, self._tokenizer, prompt, budget, order.request, order.abandoned)
+        model, constraint = self._weights(), None
+        if (schema := order.request.schema) is not None:
+            size = model.config.get_text_config().vocab_size
+            self._grammars = self._grammars or Grammars(self._tokenizer, size, end_tokens(model, self._tokenizer))
+            constraint = self._grammars.constraint(schema, prompt, thinking=bool(order.request.thinking))
+        answer = Generation(model, self._tokenizer, prompt, budget, order.request, order.abandoned, constraint)
         if self._batch is None and can_batch(model):
             self._batch = Batch(model, prefix_bytes())
         with torch.inference_mode():

@@ -80,8 +80,10 @@ class CallContext(Struct, frozen=True, kw_only=True):
     sample: str = "OK"  # a reply that shows the form of an answer, where no similar step does
     unexplained: Sequence[Action] = ()  # earlier writes whose effect `state` lacks
     change: list[JsonObject] | None = None  # what a rule has decided that this call changes
-    request: str | None = None  # what to write inside the tags, if not the observation as it is
+    request: str | None = None  # what to write as the observation, if not the reply as it is
     wants_patch: bool = False
+    always_changes: bool = False  # if it succeeds, so that the patch which is wanted cannot be empty
+    allows_patch: bool = False  # another source has made the write, and the model may put its own in its place
     wants_structure: bool = False
 
 
@@ -128,15 +130,47 @@ class PromptBuilder:
             messages += pair
         return messages
 
+    def schema(self, question: CallContext) -> JsonObject | None:
+        """A JSON Schema for the whole answer, if it is JSON."""
+        return None
+
+    def patch_schema(self, question: CallContext) -> JsonObject | None:
+        """The same for the answer to `patch_request`."""
+        return None
+
+    def direction(self, question: CallContext, instruction: str | None, draft: Observation | None) -> str:
+        """What follows the last turn: its own instruction, and the reply of another source that is to be amended."""
+        parts = [section("Simulation Instruction, for this turn", instruction or "")]
+        if draft is not None:
+            effect = (
+                " An error means that nothing changed. If the action should change the state in some other way, add "
+                f"its whole effect as a JSON Patch {self._patch_place()}."
+            )
+            parts.append(
+                "Below is what the environment returns when nothing interferes. Repeat it exactly, unless a simulation "
+                "instruction applies to this action; then change it as that asks."
+                f"{effect if question.allows_patch else ''}\n{self._answer(draft)}"
+            )
+        return join_paragraphs(*parts)
+
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         """The turns that ask again after a malformed answer."""
         ask = f"Answer again, inside <{OBSERVATION}> tags."
         return self._follow_up(prompt, said.strip() or "(nothing)", "That answer cannot be used", problem, ask)
 
-    def patch_request(self, prompt: Prompt, observation: str, problem: str) -> list[Message]:
+    def patch_request(self, prompt: Prompt, reply: Observation, problem: str) -> list[Message]:
         """The turns that keep an observation, and ask for its patch alone."""
         ask = f"Give only the JSON Patch for it, inside <{PATCH}> tags."
-        return self._follow_up(prompt, f"{HEADING}\n{observation}", "The observation stands, but", problem, ask)
+        return self._follow_up(prompt, self._earlier_answer(reply), "The observation stands, but", problem, ask)
+
+    def _answer(self, reply: Observation) -> str:
+        return f"<{OBSERVATION}>{reply.text}</{OBSERVATION}>" + (f"<{ERROR}>true</{ERROR}>" if reply.is_error else "")
+
+    def _earlier_answer(self, reply: Observation) -> str:
+        return f"{HEADING}\n{reply.text}"
+
+    def _patch_place(self) -> str:
+        return f"inside <{PATCH}> tags"
 
     def _follow_up(self, prompt: Prompt, said: str, lead: str, problem: str, ask: str) -> list[Message]:
         room = prompt.spare - 2 * _PER_MESSAGE
@@ -194,21 +228,17 @@ class PromptBuilder:
         head = join_paragraphs(
             f"### Turn {number}", section("Task Instruction", self._ruler.clip(task or "", room // 8))
         )
+        reply = Observation(self._ruler.clip(turn[1].text, room // 3), is_error=turn[1].is_error)
         return [
             {"role": "user", "content": f"{head}\n{self._action(turn[0], room // 6)}"},
-            {"role": "assistant", "content": f"{HEADING}\n{self._ruler.clip(turn[1].text, room // 3)}"},
+            {"role": "assistant", "content": self._earlier_answer(reply)},
         ]
 
     def _last_turn(
         self, scene: EpisodeContext, question: CallContext, number: int, described: bool, room: int
     ) -> tuple[str, Sequence[str]]:
         """Parts get their room in the order of their worth, and each leaves what it does not use to the next."""
-        ruler = self._ruler
-        # Without an answer to look at last, a small model repeats the action instead of predicting.
-        replies = (step.observation for step in sorted(question.similar, key=lambda step: step.reply.failed))
-        [sample, *_] = [*ruler.those_that_fit(replies, min(room // 5, _SAMPLE)), question.sample]
-        form = f"<{OBSERVATION}>{ruler.clip(sample, room // 5)}</{OBSERVATION}>"
-        request = f"{self._request(question)} For example, of another action:\n{form}"
+        ruler, request = self._ruler, self._ending(question, room // 5)
         left = room - self._count(request) - _FRAME
 
         def spend(text: str) -> str:
@@ -233,6 +263,13 @@ class PromptBuilder:
         similar = section("Similar steps from other episodes, whose state may differ", join_paragraphs(*fitting[::-1]))
         body = join_paragraphs(task, tool, similar, state, missing, change, action, request)
         return f"### Turn {number}\n{body}", shown.whole
+
+    def _ending(self, question: CallContext, room: int) -> str:
+        """The request, and a sample answer in `room`. Without one to look at last, a small model repeats the action."""
+        replies = (step.observation for step in sorted(question.similar, key=lambda step: step.reply.failed))
+        [sample, *_] = [*self._ruler.those_that_fit(replies, min(room, _SAMPLE)), question.sample]
+        form = self._answer(Observation(self._ruler.clip(sample, room)))
+        return f"{self._request(question)} For example, of another action:\n{form}"
 
     def _request(self, question: CallContext) -> str:
         lines = [

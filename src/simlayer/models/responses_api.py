@@ -7,7 +7,7 @@ from simlayer.core.state import get_in
 
 OUTPUT_ITEMS: Final = "output_items"  # on a message: the items that it was made from, with their encrypted reasoning
 
-_CHAT_ONLY = ("messages", "tools", "seed", "chat_template_kwargs", "reasoning_effort")
+_CHAT_ONLY = ("messages", "tools", "seed", "chat_template_kwargs", "reasoning_effort", "response_format")
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 
 
@@ -20,6 +20,9 @@ def as_request(chat: JsonObject) -> JsonObject:
         request["tools"] = [{"type": "function", "strict": False} | tool["function"] for tool in tools]
     if effort := chat.get("reasoning_effort"):
         request["reasoning"] = {"effort": effort}
+    if wanted := chat.get("response_format"):
+        schema = {"strict": False} | wanted["json_schema"] if "json_schema" in wanted else {}
+        request["text"] = {"format": {"type": wanted.get("type")} | schema}
     for name, value in chat.items():
         if name not in _CHAT_ONLY:
             request["max_output_tokens" if name in _TOKEN_LIMITS else name] = value

@@ -49,6 +49,7 @@ class ServerBackend:
         self_hosted = connection.url.startswith("http:") and re.search("[/:]", connection.name)
         self.assumed_context = _SELF_HOSTED_CONTEXT if self_hosted else _HOSTED_CONTEXT
         self.weights = ""  # after `prepare`, a digest of what is known of them, if anything is
+        self._parses_reasoning = False
 
     def count(self, text: str) -> int:
         return estimate(text)
@@ -73,16 +74,24 @@ class ServerBackend:
                 raise UnusableAnswer(f"{error}; {FILTER_ADVICE}") from None
             raise
         require_finished(body, self.connection.name)
-        return read_completion(body)
+        completion = read_completion(body)
+        self._parses_reasoning |= bool(completion.reasoning)
+        return completion
 
     def _fields(self, request: ChatRequest) -> JsonObject:
-        return {
+        fields: JsonObject = {
             "messages": request.messages,
             "seed": request.seed % (2**31 - 1),  # some servers take -1 for "random", or only 32 bits
             "temperature": request.temperature,
             "max_tokens": request.max_tokens,
             "chat_template_kwargs": {"enable_thinking": request.thinking},
         }
+        # A server with no reasoning parser applies the schema from the first token, so that the model cannot think.
+        if request.schema is not None and (self._parses_reasoning or not request.thinking):
+            # Not `strict`: OpenAI then refuses a schema that leaves a value open, as a patch must.
+            described = {"name": "answer", "schema": request.schema}
+            fields["response_format"] = {"type": "json_schema", "json_schema": described}
+        return fields
 
 
 def _weights(name: str, entry: Json) -> str:

@@ -6,7 +6,7 @@ of prompts and further request fields (a gateway may take an address among them)
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -16,6 +16,8 @@ from simlayer.core.errors import InputError
 from simlayer.core.jsontext import JsonObject
 
 _SWITCHES = {"on": "true", "yes": "true", "off": "false", "no": "false"}
+_AnswerFormat = Literal["json", "tags"]
+_CHOICES = {bool: "on or off", bool | None: "on or off", _AnswerFormat | None: "json or tags"}
 _FIELDS = "SIMLAYER_MODEL_FIELDS"
 _RESERVED_FIELDS = {"model", "messages", "input", "stream"}
 _DEFAULT_CACHE_MB = 512.0
@@ -31,6 +33,8 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
             uses up `max_tokens`, it asks again without.
         show_state: If false, the model sees only the history, and its writes stay unexplained.
         terse: Use short prompts. By default a trained model gets those that it was trained on.
+        answer_format: `json` is one object, to whose schema the back end holds the model if it can. `tags` is the
+            default for terse prompts and for a model that simlayer trained. Native mode has a form of its own.
         temperature: 0 is greedy. A local model samples among its 20 likeliest tokens.
         max_tokens: For an answer, reasoning included. By default a quarter of the context, at most 32,768.
         context: Tokens for prompt and answer. By default and at most the model's own, which is assumed if its server
@@ -46,6 +50,7 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     thinking: bool | None = None
     show_state: bool = True
     terse: bool = False
+    answer_format: _AnswerFormat | None = None
     temperature: Annotated[float, Meta(ge=0, le=2)] = 0.6
     max_tokens: Annotated[int, Meta(ge=1)] | None = None
     context: Annotated[int, Meta(ge=512)] | None = None
@@ -107,6 +112,4 @@ def _variable(name: str, kind: Any, default: Any) -> Any:
         return msgspec.convert(_SWITCHES.get(text.lower(), text), kind, strict=False)
     except msgspec.ValidationError as error:
         expected = str(error).removeprefix("Expected ").split(", got")[0].replace(" | null", "")
-        raise InputError(
-            f"{name}={text}: expected {'on or off' if kind in (bool, bool | None) else expected}"
-        ) from None
+        raise InputError(f"{name}={text}: expected {_CHOICES.get(kind, expected)}") from None

@@ -33,6 +33,7 @@ from simlayer.world.folder import Contents, bytes_of, file_digests
 from simlayer.world.foreign_secrets import ForeignSecrets
 from simlayer.world.guess.reply import Examples
 from simlayer.world.misspellings import Misspellings
+from simlayer.world.model.calibration import CALIBRATION_FILE, Calibration, calibration_of, read_calibrations
 from simlayer.world.python.tools import PythonTools
 from simlayer.world.recordings import Recordings, origin_before, origin_of
 from simlayer.world.refusals import Refusals
@@ -76,6 +77,7 @@ class WorldDefinition:
         engine = domain(spec.domain).engine
         self.tools: Sequence[Tool] = freeze(spec.tools or list(engine.tools if engine else ()))
         self.files = contents.files
+        self._calibrations = read_calibrations(self.files.get(CALIBRATION_FILE)) if self.asks_model else {}
         self.domain: str = spec.domain
         self.toolbox = Toolbox(self.tools, spec.errors)
         self.rules: dict[str, list[Rule]] = {}
@@ -224,7 +226,7 @@ class WorldDefinition:
     def digest(self) -> str:
         """Names this world's content: its spec, state, recordings and files, whatever their layout on disk."""
         # Measuring a world again must not void its snapshots.
-        defining = {name: file for name, file in self.files.items() if name != EVIDENCE_FILE}
+        defining = {name: file for name, file in self.files.items() if name not in (EVIDENCE_FILE, CALIBRATION_FILE)}
         files = [file_digests(defining)] if defining else []
         return jsontext.digest([self.spec, self.stored_state, self.recordings.episodes, *files])
 
@@ -304,6 +306,11 @@ class WorldDefinition:
         if self.model is None:
             raise ModelError("this world has no model; load it with one")
         return self.model
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """How well the model did on this world's recordings, if it was measured."""
+        return calibration_of(self.require_model(), self._calibrations)
 
     def with_defaults(self, state: FrozenDict) -> FrozenDict:
         """The state as rules see it."""

@@ -23,6 +23,7 @@ from simlayer.storage.document import Document, SpecError, convert, to_yaml
 from simlayer.storage.episode_file import episode_lines, read_episodes
 from simlayer.storage.files import PathLike, draft_folder, move_over, read_json, refuse_overwrite
 from simlayer.world.format_version import needed_format
+from simlayer.world.model.calibration import CALIBRATION_FILE
 from simlayer.world.spec import FORMAT, FORMATS, WorldSpec
 from simlayer.world.task_spec import TaskSpec
 
@@ -47,7 +48,8 @@ def bytes_of(file: Path | bytes) -> bytes:
 
 
 def _further_names(spec: WorldSpec) -> Sequence[str]:
-    return [TASKS, TOOLS_FILE, EVIDENCE_FILE, *(engine.files if (engine := domain(spec.domain).engine) else ())]
+    engine = domain(spec.domain).engine
+    return [TASKS, TOOLS_FILE, EVIDENCE_FILE, CALIBRATION_FILE, *(engine.files if engine else ())]
 
 
 def read_state(path: PathLike) -> JsonObject:

@@ -29,7 +29,7 @@ def needed_format(spec: WorldSpec, further_tasks: Iterable[TaskSpec] = ()) -> in
         or spec.generated is not None
         or spec.unordered
         or spec.domain == "http"
-        or (spec.model and spec.model.native is not None)
+        or (spec.model and (spec.model.native is not None or spec.model.answer_format))
         or "code" in (spec.answer_with or ())
         or any(is_route(str(tool.get("name"))) for tool in spec.tools)
         or any(behavior.nonces for behavior in spec.behavior.values())

@@ -7,21 +7,14 @@ from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
 from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in, pointer_key
-from simlayer.models import answer
 from simlayer.models.answer import MalformedAnswer
 from simlayer.models.fitting import GAP
 
 _SIBLINGS = 20
 
 
-def apply_model_patch(
-    state: FrozenDict, said: str, action: Action, seen: Sequence[str], *, optional: bool = False
-) -> FrozenDict:
-    """`state` with the patch in `said`. `seen` points at what the model was shown whole. Raises `MalformedAnswer`."""
-    if (patch := answer.patch(said)) is None:
-        if optional:
-            return state
-        raise MalformedAnswer(f"there is no <{answer.PATCH}> block")
+def apply_model_patch(state: FrozenDict, patch: list[Json], action: Action, seen: Sequence[str]) -> FrozenDict:
+    """`seen` points at what the model was shown whole. Raises `MalformedAnswer`."""
     given = _parts(action.arguments)
     for number, operation in enumerate(patch, 1):
         try:

@@ -1,20 +1,21 @@
 """From a model's words to an observation that the tool could have returned."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from simlayer.core import jsontext
-from simlayer.core.jsontext import NOT_JSON, Json
+from simlayer.core.jsontext import NOT_JSON, Json, JsonObject
 from simlayer.core.records import Action, Observation
 from simlayer.models import answer
 from simlayer.models.answer import MalformedAnswer
 from simlayer.models.chat import Completion
 from simlayer.models.fitting import GAP
+from simlayer.models.json_form import TEXT
+from simlayer.rules.styles import render
 from simlayer.world.toolbox import ToolEntry
-
-CONFIDENCE = 0.5  # above every guess; it is not a measurement of the model
 
 _AGENTS_TURN = re.compile(r"\s*(### Turn \d|\*\*(Action|Current State|Task Instruction):\*\*|<tool_call>)")
 _OPENS_JSON = re.compile(r'\s*(```|\{\s*["\']|\[\s*[\[{"])')
@@ -29,14 +30,39 @@ def needs_structure(tool: ToolEntry, examples: Sequence[Observation]) -> bool:
 
 
 def reply_of(completion: Completion, tool: ToolEntry, action: Action, examples: Sequence[Observation]) -> Observation:
-    """`examples` are recorded replies of the tool, nearest first. Raises `MalformedAnswer`."""
+    """From an answer in tags. `examples` are recorded replies of the tool, nearest first. Raises `MalformedAnswer`."""
     text = answer.observation(completion.text, truncated=completion.truncated)
     flagged, stated = answer.is_error(completion.text), answer.read_structured(completion.text)
     return _checked(text, flagged, stated, tool, action, examples)
 
 
+def json_reply_of(fields: JsonObject, tool: ToolEntry, action: Action, examples: Sequence[Observation]) -> Observation:
+    """As `reply_of`, from an answer in JSON."""
+    if (value := fields.get(TEXT)) is None:
+        raise MalformedAnswer(f'it has no "{TEXT}"')
+    flagged, stated = fields.get(answer.ERROR) in (True, "true"), fields.get(answer.STRUCTURED)
+    text = value if isinstance(value, str) else _as_recorded(value, examples)
+    return _checked(text, flagged, NOT_JSON if stated is None else stated, tool, action, examples)
+
+
+def _as_recorded(value: Json, examples: Sequence[Observation]) -> str:
+    """Spelled as the examples' JSON is, with the line break that may end it."""
+    votes = Counter(
+        (style, escape, example.text[len(text) :])
+        for example in examples
+        if isinstance(data := jsontext.parsed(text := example.text.rstrip()), dict | list)
+        for style in ("spaced", "compact", "indent2", "indent4")
+        for escape in (False, True)
+        if render(data, style, escape) == text
+    )
+    style, escape, ending = max(votes, key=votes.__getitem__, default=("spaced", False, ""))
+    return render(value, style, escape) + ending
+
+
 def native_observation(completion: Completion) -> str:
     """The observation that Qwen-AgentWorld wrote, in its own form. Raises `MalformedAnswer`."""
+    if completion.truncated and not completion.reasoning:  # the template opened the think block, so all is thought
+        raise MalformedAnswer("it ran past the token limit")
     said = completion.text
     if not said.strip() and f"</{answer.OBSERVATION}>" in completion.reasoning and not completion.truncated:
         said = completion.reasoning  # it never closed its reasoning
@@ -73,12 +99,12 @@ def _checked(
         # Environments differ in whether they flag their errors, and the recordings know better than the model.
         flags = [example.is_error for example in examples if example.failed]
         is_error = any(flags) if flags and reads_as_error else flagged or unfit
-        return Observation(text, None if is_error else structured, is_error, "model", CONFIDENCE)
+        return Observation(text, None if is_error else structured, is_error, "model")
     if all_json and (not text.strip() or _OPENS_JSON.match(text)) and jsontext.parsed(text) is NOT_JSON:
         raise MalformedAnswer("this tool returns JSON, and that is not valid JSON")
     if unfit:
         raise MalformedAnswer(f"it does not fit the tool's output schema: {_misfit(stated, tool, text, good)}")
-    return Observation(text, structured, False, "model", CONFIDENCE)
+    return Observation(text, structured, False, "model")
 
 
 def _repeats(text: str, action: Action) -> bool:
@@ -102,7 +128,7 @@ def _misfit(value: Json, tool: ToolEntry, text: str, good: Sequence[Observation]
     assert tool.outputs is not None
     if value is NOT_JSON:
         if needs_structure(tool, good):
-            return f"the <{answer.STRUCTURED}> block is missing, or is not JSON"
+            return f"its {answer.STRUCTURED} is missing, or is not JSON"
         if (value := jsontext.parsed(text)) is NOT_JSON:
             return "it is not JSON"
         for example in good[:1]:

@@ -1,0 +1,116 @@
+"""Answers as one JSON object, for a model that was not trained on the tags. A back end can hold it to a schema."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Final
+
+from simlayer.core import jsontext
+from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.records import Observation, Step
+from simlayer.models.answer import ERROR, PATCH, STRUCTURED, is_tagged, strip_fence
+from simlayer.models.chat import Message
+from simlayer.models.prompt import CallContext, DomainPrompt, Prompt, PromptBuilder, spell
+
+TEXT: Final = "observation"
+
+_KEYS = {TEXT, ERROR, STRUCTURED, PATCH}
+_OPENING = re.compile(rf'\{{\s*"(?:{"|".join(sorted(_KEYS))})"\s*:')
+
+# The schemas keep to the keywords that the grammar compilers of vLLM, SGLang and llama.cpp all have.
+_STRING: Final = {"type": "string"}
+_OBJECT: Final = {"type": "object", "additionalProperties": True}
+_ARRAY: Final = {"type": "array", "items": {}}
+_POINTER: Final = {"type": "string", "pattern": '^/[^/"][^"]*$'}  # in llama.cpp, a dot also matches the closing quote
+
+
+def _record(fields: JsonObject, optional: tuple[str, ...] = ()) -> JsonObject:
+    required = [name for name in fields if name not in optional]
+    return {"type": "object", "properties": fields, "required": required, "additionalProperties": False}
+
+
+def _patch_schema(question: CallContext) -> JsonObject:
+    storing = _record({"op": {"enum": ["add", "replace"]}, "path": _POINTER, "value": {}})
+    removing = _record({"op": {"enum": ["remove"]}, "path": _POINTER})
+    return {"type": "array", "items": {"anyOf": [storing, removing]}, "minItems": int(question.always_changes)}
+
+
+def answer_fields(said: str) -> JsonObject | None:
+    """The object that a model answered with. One that nothing constrains may put words or a code block around it."""
+    fields = jsontext.parsed(strip_fence(said))
+    if not isinstance(fields, dict) and not is_tagged(said) and (opening := _OPENING.search(said)):
+        said = said[opening.start() :]
+        # A patch that is broken, or that went on until the token limit, is no reason to lose the reply before it.
+        fields = _first_value(said) or _first_value(said.rpartition(f'"{PATCH}"')[0] + f'"{PATCH}": "broken"}}')
+    return fields if isinstance(fields, dict) and fields and fields.keys() <= _KEYS else None
+
+
+def _first_value(text: str) -> Json:
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(text)[0]
+    except (ValueError, RecursionError):
+        return None
+
+
+class JsonBuilder(PromptBuilder):
+    """The usual layout, with every reply written as the answer is to be.
+
+    Args:
+        nests: Whether a reply in JSON is nested in the answer, which spares the model from escaping it.
+    """
+
+    def __init__(self, domain: DomainPrompt, count: Callable[[str], int], *, nests: bool) -> None:
+        super().__init__(domain, count)
+        self._nests = nests
+
+    def schema(self, question: CallContext) -> JsonObject:
+        fields = {TEXT: {"anyOf": [_STRING, _OBJECT, _ARRAY]} if self._nests else _STRING, ERROR: {"type": "boolean"}}
+        if question.wants_structure:
+            fields[STRUCTURED] = {}
+        if question.wants_patch or question.allows_patch:
+            fields[PATCH] = {"anyOf": [_patch_schema(question), {"type": "null"}]}
+        return _record(fields, optional=() if question.wants_patch else (PATCH,))
+
+    def patch_schema(self, question: CallContext) -> JsonObject:
+        return _record({PATCH: _patch_schema(question)})
+
+    def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
+        ask = "Answer again, with the JSON object alone."
+        return self._follow_up(prompt, said.strip() or "(nothing)", "That answer cannot be used", problem, ask)
+
+    def patch_request(self, prompt: Prompt, reply: Observation, problem: str) -> list[Message]:
+        ask = f'Give only the JSON Patch for it, as {{"{PATCH}": [...]}}.'
+        return self._follow_up(prompt, self._answer(reply), "The observation stands, but", problem, ask)
+
+    def _answer(self, reply: Observation) -> str:
+        value = jsontext.parsed(reply.text) if self._nests else None
+        return spell({TEXT: value if isinstance(value, dict | list) else reply.text, ERROR: reply.is_error})
+
+    def _earlier_answer(self, reply: Observation) -> str:
+        return self._answer(reply)
+
+    def _example(self, step: Step, with_structure: bool = False) -> str:
+        text = f"Action: {self._domain.action(step.action)}\nAnswer: {self._answer(step.reply)}"
+        return f"{text}\n{STRUCTURED}: {spell(step.structured)}" if with_structure and step.structured else text
+
+    def _ending(self, question: CallContext, room: int) -> str:
+        lines = [
+            "Answer this action with one JSON object.",
+            f'"{TEXT}": what the environment returns. {question.request or ""}'.rstrip(),
+            f'"{ERROR}": true if {self._domain.failure}, else false.',
+        ]
+        if question.wants_structure:
+            lines.append(f'"{STRUCTURED}": JSON that fits the outputSchema, or null for an error.')
+        elif question.tool and question.tool.get("outputSchema") and not question.similar:
+            lines.append("Unless it is an error, the observation is JSON that fits the outputSchema.")
+        if question.wants_patch:
+            otherwise = "null for an error" if question.always_changes else "[] if nothing changes"
+            lines.append(
+                f'"{PATCH}": what this action does to the state, as a JSON Patch: a list of {{"op": "add"|"replace"|'
+                f'"remove", "path": a JSON Pointer into the state, "value": ...}}, or {otherwise}. '
+                "Keep the state's layout, and store all of this action's data that a later read would show."
+            )
+        return "\n".join(lines)
+
+    def _patch_place(self) -> str:
+        return f'under the key "{PATCH}"'
