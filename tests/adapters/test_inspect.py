@@ -44,7 +44,18 @@ TURNS = {
     "looping": [[["list", {}]]] * 9,
     "musing": ["Is it 1? It is 1."] * 9,
     "Draw.": [
-        [["draw", {"shape": {"kind": "dot", "inner": {"kind": "dot"}}, "at": [1, "a"], "x-1": None, "note": None}]]
+        [
+            [
+                "draw",
+                {
+                    "shape": {"kind": "dot", "inner": {"kind": "dot"}},
+                    "at": [1, "a"],
+                    "x-1": None,
+                    "note": None,
+                    "label": "é",
+                },
+            ]
+        ]
     ],
 }
 
@@ -62,6 +73,7 @@ tools:
       at: {type: array, prefixItems: [{type: integer}], items: {type: string}}
       note: {type: string, nullable: true}
       any: true
+      label: {type: string, pattern: '^\\p{L}+$', examples: [a]}
     patternProperties: {'^x-': {}}
     additionalProperties: false
 rules:

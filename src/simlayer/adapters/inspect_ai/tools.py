@@ -1,8 +1,9 @@
 """The tools of a sample's world, in the form that Inspect requires."""
 
+import re
 from typing import Any
 
-from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParams, ToolSource
+from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParam, ToolParams, ToolSource
 
 from simlayer.adapters.inspect_ai import episode
 from simlayer.core import records
@@ -12,6 +13,7 @@ from simlayer.core.state import get_in
 from simlayer.formats.functions import as_listed
 from simlayer.runtime.rollout import OVER, EpisodeOver
 
+_NESTING = ("$ref", "$defs", "definitions", "allOf", "anyOf", "oneOf", "properties", "items", "additionalProperties")
 _DEEPEST_REFERENCE = 4  # written out, types that all refer to each other grow exponentially
 
 
@@ -49,16 +51,13 @@ def _written_out(schema: Json, root: JsonObject, inside: tuple[str, ...]) -> Jso
     """
     if not isinstance(schema, dict):
         return {}
-    plain = {key: part for key, part in schema.items() if key not in ("$ref", "$defs", "definitions", "allOf", "oneOf")}
-    if isinstance(fields := plain.pop("properties", None), dict):
+    plain = {key: part for key, part in schema.items() if key not in _NESTING and _is_usable(key, part)}
+    if isinstance(fields := schema.get("properties"), dict):
         plain["properties"] = {key: _written_out(part, root, inside) for key, part in fields.items()}
-    if not isinstance(plain.get("required", []), list):
-        del plain["required"]
     for keyword, exceptions in (("items", "prefixItems"), ("additionalProperties", "patternProperties")):
-        if exceptions in plain:  # it holds only beside a keyword that Inspect drops
-            plain.pop(keyword, None)
-        elif keyword in plain and (keyword == "items" or not isinstance(plain[keyword], bool)):
-            plain[keyword] = _written_out(plain[keyword], root, inside)
+        if keyword in schema and exceptions not in schema:  # Inspect would drop the exceptions, and keep the rule
+            is_flag = keyword != "items" and isinstance(schema[keyword], bool)
+            plain[keyword] = schema[keyword] if is_flag else _written_out(schema[keyword], root, inside)
     if options := schema.get("anyOf") or schema.get("oneOf"):
         plain["anyOf"] = [_written_out(option, root, inside) for option in options]
     if "const" in plain:
@@ -75,3 +74,14 @@ def _written_out(schema: Json, root: JsonObject, inside: tuple[str, ...]) -> Jso
         merged["required"] = list(dict.fromkeys([*base.get("required", ()), *plain.get("required", ())]))
         plain = base | plain | {key: part for key, part in merged.items() if part}
     return plain
+
+
+def _is_usable(keyword: str, value: Json) -> bool:
+    """Real servers list types such as `any`, and patterns that Python cannot read. Either would end the sample."""
+    try:
+        ToolParam(**{keyword: value})
+        if keyword == "pattern":
+            re.compile(value)
+    except (ValueError, TypeError, re.error):
+        return False
+    return True
