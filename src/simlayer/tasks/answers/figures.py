@@ -79,6 +79,7 @@ class Figure(Struct, frozen=True):
     spelled: bool = False
     noun: str = ""  # the next word
     scaled: tuple[float, ...] = ()  # the readings of "5m" in which the letter is no unit
+    digits: str = ""  # as written
 
     @property
     def value(self) -> Day | float:
@@ -96,6 +97,9 @@ class Figure(Struct, frozen=True):
             return any(found[:2] == (year, month) and day in (None, found[2]) for found in self.days)
         words = re.findall(r"[$€£]|\w+", label.lower().replace("'s", ""))
         unit = wanted.unit or unit_asked(label)
+        is_version = "." in wanted.digits and unit is None and not {"version", "release"}.isdisjoint(words)
+        if is_version and self.digits.removesuffix(".0") != wanted.digits.removesuffix(".0"):  # 2.10 is not 2.1
+            return False
         readings = list(self.numbers)
         if unit and self.unit:
             same_measure = unit[0] == self.unit[0]
@@ -163,7 +167,7 @@ def _numbers(match: re.Match[str]) -> list[Figure]:
     unit = _UNITS.get((match["currency"] or word).lower()) if match["unit"] != "M" or match["currency"] else None
     end = match.end() if unit or word in _LETTER_SCALES or not word.isalpha() else match.start("unit")
     return [
-        Figure(match.start(), end, tuple(values), unit=unit, spelled=bool(match["spelled"]), noun=word, scaled=scaled)
+        Figure(match.start(), end, tuple(values), (), unit, bool(match["spelled"]), word, scaled, match["digits"] or "")
     ]
 
 

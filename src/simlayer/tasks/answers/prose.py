@@ -30,6 +30,7 @@ _SOURCES = re.compile(r"https?://\S+|^\W*(?:sources?|references?)\W*:.*", re.IGN
 _HEADING = re.compile(r"^\|.*\n\|[-:| ]+\n", re.MULTILINE)  # of a table that holds the answer
 _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+(?:\+\+?|#)?|[^\w\s]|\n")
+_VERSION = re.compile(r"\b\d+(?:\.\d+){2,}\b")
 _GRAMMAR = FUNCTION_WORDS | {"no", "not", "without", "you"}
 _ALTERNATIVE = frozenset(("/", "|", "or", "vs", "maybe", "perhaps", "possibly"))
 _MOST_NAMES, _MOST_WORDS = 3, 60  # beside the answer, in the text that gives it
@@ -78,7 +79,9 @@ def commits(text: str, expected: Json, given: str = "", rivals: Sequence[Json] =
     if all(has_alternative(text, pieces[first].start, pieces[end - 1].end) for first, end in spans):
         return False
     others = [rival for rival in rivals if not mentions(as_text(expected), rival) and not mentions(given, rival)]
-    names = [name for name in _names(pieces, known) if not any(a < name[1] and name[0] < b for a, b in spans)]
+    versions = (version for version in dict.fromkeys(_VERSION.findall(text)) if version not in given)
+    names = [*_names(pieces, known), *(span for version in islice(versions, 20) for span in _spans(pieces, version))]
+    names = [name for name in names if not any(a < name[1] and name[0] < b for a, b in spans)]
     if any(_is_listed(pieces, span, names) for span in spans) or any(map(places, others)):
         return None
     distinct = {tuple(piece.word for piece in pieces[a:b]) for a, b in names}

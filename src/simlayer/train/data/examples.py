@@ -34,7 +34,7 @@ from simlayer.train.data.traces import write_reasoning
 from simlayer.world import chain, transitions
 from simlayer.world.call import Call
 from simlayer.world.folder import Contents
-from simlayer.world.model.source import scene_of
+from simlayer.world.model.session import scene_of
 from simlayer.world.sim_state import EpisodeConfig, SimState
 from simlayer.world.toolbox import ToolEntry
 
@@ -44,6 +44,7 @@ class TokenCounter:
 
     def __init__(self, count: Callable[[str], int], context: int, settings: ModelSettings | None = None) -> None:
         self.name, self.settings, self.usage = "the model", settings or ModelSettings(), Usage()
+        self.identity = self.name
         self.context, self.max_tokens, self.counter = context, answer_room(context), count
 
     def count(self, text: str) -> int:

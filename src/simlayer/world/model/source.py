@@ -17,7 +17,6 @@ from simlayer.world.built_in import BuiltIn, engine_outcome
 from simlayer.world.call import Call
 from simlayer.world.model.patch import apply_model_patch
 from simlayer.world.model.session import PromptSession
-from simlayer.world.model.session import scene_of as scene_of
 from simlayer.world.sim_state import Outcome
 from simlayer.world.transitions import known_outcome
 
