@@ -219,7 +219,7 @@ def inspect_task(
         from simlayer.adapters.inspect_ai.task import make_task
     from simlayer.adapters.world_settings import WorldSettings
 
-    given = worlds if isinstance(worlds, list | tuple) else [worlds]
+    given: Sequence[Any] = worlds if isinstance(worlds, list | tuple) else [worlds]
     if not all(isinstance(path, str | os.PathLike) for path in given):
         raise InputError("give each world as the path of its folder, by which Inspect's log can name it")
     settings = WorldSettings(

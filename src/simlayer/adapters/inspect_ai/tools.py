@@ -38,7 +38,7 @@ def _as_tool(name: str, tool: records.Tool) -> Tool:
 
     listed = as_listed(name, tool)
     schema = honour_nullable(listed["input_schema"])
-    parameters = {"additionalProperties": None} | _written_out(schema, schema, ()) | {"type": "object"}
+    parameters: JsonObject = {"additionalProperties": None} | _written_out(schema, schema, ()) | {"type": "object"}
     for key, field in parameters.get("properties", {}).items():  # Inspect refuses what has no description
         field["description"] = field.get("description") or key
     return ToolDef(execute, name, listed["description"] or name, ToolParams(**parameters), max_output=0).as_tool()
