@@ -33,9 +33,11 @@ def merge_adapter(adapted: Any) -> Any:
 def _rounded_by_chance(exact: torch.Tensor, dtype: torch.dtype, chance: torch.Generator) -> torch.Tensor:
     """Each value goes to one of its two neighbours, the nearer one more often, so that it is right on average."""
     rounded = exact.to(dtype).contiguous()
-    for wanted, nearest in zip(exact.flatten().split(_AT_ONCE), rounded.view(-1).split(_AT_ONCE), strict=True):
-        error = wanted - nearest
+    exact_values, rounded_values = exact.flatten(), rounded.view(-1)
+    for start in range(0, len(exact_values), _AT_ONCE):
+        nearest = rounded_values[start : start + _AT_ONCE]
+        error = exact_values[start : start + _AT_ONCE] - nearest
         other = nearest.nextafter(torch.full_like(nearest, torch.inf).copysign(error).to(dtype))
-        moves = torch.rand(len(wanted), generator=chance) * (other.float() - nearest).abs() < error.abs()
+        moves = torch.rand(len(error), generator=chance) * (other.float() - nearest).abs() < error.abs()
         nearest.copy_(other.where(moves, nearest))
     return rounded
