@@ -77,6 +77,16 @@ def test_an_unconstrained_answer_may_have_words_around_it(start, server, frame):
     assert (sim.step("add_note").text, sim.state) == ("Added\n", {"notes": {"c": "third"}})
 
 
+def test_a_prompt_begins_as_the_last_did_whether_the_tool_returns_json_or_text(start, server):
+    server.will(answers({"text": "x"}), answers("Hm", state_patch=[]))
+    sim = start(("get_note", {"id": "a"}, '{"text": "a"}'), ("ponder", {"on": "a"}, "Ah"))
+    sim.step("get_note")
+    sim.step("ponder")
+    first, second = server.requests
+    assert first["messages"][0] == second["messages"][0]
+    assert fits(first, answers({"a": [1, None]})) and not fits(second, answers({}, state_patch=[]))
+
+
 def test_a_reply_stands_though_its_patch_was_cut_off(start, server):
     server.will(says(answers("Added", state_patch=ADD)[:-9], "length"), json.dumps({"state_patch": ADD}))
     sim = start()

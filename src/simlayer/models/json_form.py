@@ -20,7 +20,11 @@ _OPENING = re.compile(rf'\{{\s*"(?:{"|".join(sorted(_KEYS))})"\s*:')
 # The schemas keep to the keywords that the grammar compilers of vLLM, SGLang and llama.cpp all have.
 _STRING: Final = {"type": "string"}
 _OBJECT: Final = {"type": "object", "additionalProperties": True}
-_ARRAY: Final = {"type": "array", "items": {}}
+_VALUE: Final = {"$ref": "#/$defs/value"}  # llama.cpp takes an empty schema to mean an object
+_ARRAY: Final = {"type": "array", "items": _VALUE}
+_DEFINITIONS: Final = {
+    "$defs": {"value": {"anyOf": [_STRING, {"type": "number"}, {"type": "boolean"}, {"type": "null"}, _OBJECT, _ARRAY]}}
+}
 _POINTER: Final = {"type": "string", "pattern": '^/[^/"][^"]*$'}  # in llama.cpp, a dot also matches the closing quote
 
 
@@ -30,7 +34,7 @@ def _record(fields: JsonObject, optional: tuple[str, ...] = ()) -> JsonObject:
 
 
 def _patch_schema(question: CallContext) -> JsonObject:
-    storing = _record({"op": {"enum": ["add", "replace"]}, "path": _POINTER, "value": {}})
+    storing = _record({"op": {"enum": ["add", "replace"]}, "path": _POINTER, "value": _VALUE})
     removing = _record({"op": {"enum": ["remove"]}, "path": _POINTER})
     return {"type": "array", "items": {"anyOf": [storing, removing]}, "minItems": int(question.always_changes)}
 
@@ -64,15 +68,16 @@ class JsonBuilder(PromptBuilder):
         self._nests = nests
 
     def schema(self, question: CallContext) -> JsonObject:
-        fields = {TEXT: {"anyOf": [_STRING, _OBJECT, _ARRAY]} if self._nests else _STRING, ERROR: {"type": "boolean"}}
+        reply = {"anyOf": [_STRING, _OBJECT, _ARRAY]} if self._nests and question.may_be_json else _STRING
+        fields: JsonObject = {TEXT: reply, ERROR: {"type": "boolean"}}
         if question.wants_structure:
-            fields[STRUCTURED] = {}
+            fields[STRUCTURED] = _VALUE
         if question.wants_patch or question.allows_patch:
             fields[PATCH] = {"anyOf": [_patch_schema(question), {"type": "null"}]}
-        return _record(fields, optional=() if question.wants_patch else (PATCH,))
+        return _record(fields, optional=() if question.wants_patch else (PATCH,)) | _DEFINITIONS
 
     def patch_schema(self, question: CallContext) -> JsonObject:
-        return _record({PATCH: _patch_schema(question)})
+        return _record({PATCH: _patch_schema(question)}) | _DEFINITIONS
 
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         ask = "Answer again, with the JSON object alone."

@@ -91,6 +91,9 @@ class NativeBuilder(PromptBuilder):
         """A system prompt that holds for every turn of an episode."""
         return self._system_for(scene, CallContext(action=Action("", {}), state=scene.initial_state), room, "first")
 
+    def direction(self, question: CallContext, instruction: str | None, draft: Observation | None) -> str:
+        return ""  # both are in the system prompt
+
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         return []
 

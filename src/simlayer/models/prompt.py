@@ -85,6 +85,7 @@ class CallContext(Struct, frozen=True, kw_only=True):
     always_changes: bool = False  # if it succeeds, so that the patch which is wanted cannot be empty
     allows_patch: bool = False  # another source has made the write, and the model may put its own in its place
     wants_structure: bool = False
+    may_be_json: bool = True  # false if the tool's replies are known to be plain text
 
 
 class Prompt(Struct, frozen=True):

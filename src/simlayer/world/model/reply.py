@@ -14,9 +14,10 @@ from simlayer.models.answer import MalformedAnswer
 from simlayer.models.chat import Completion
 from simlayer.models.fitting import GAP
 from simlayer.models.json_form import TEXT
-from simlayer.rules.styles import render
+from simlayer.rules.styles import Style, render
 from simlayer.world.toolbox import ToolEntry
 
+_JSON_STYLES: tuple[Style, ...] = ("spaced", "compact", "indent2", "indent4")
 _AGENTS_TURN = re.compile(r"\s*(### Turn \d|\*\*(Action|Current State|Task Instruction):\*\*|<tool_call>)")
 _OPENS_JSON = re.compile(r'\s*(```|\{\s*["\']|\[\s*[\[{"])')
 
@@ -47,11 +48,11 @@ def json_reply_of(fields: JsonObject, tool: ToolEntry, action: Action, examples:
 
 def _as_recorded(value: Json, examples: Sequence[Observation]) -> str:
     """Spelled as the examples' JSON is, with the line break that may end it."""
-    votes = Counter(
+    votes: Counter[tuple[Style, bool, str]] = Counter(
         (style, escape, example.text[len(text) :])
         for example in examples
         if isinstance(data := jsontext.parsed(text := example.text.rstrip()), dict | list)
-        for style in ("spaced", "compact", "indent2", "indent4")
+        for style in _JSON_STYLES
         for escape in (False, True)
         if render(data, style, escape) == text
     )

@@ -50,7 +50,7 @@ class PromptSession:
         world, config, tool, action = call.world, call.config, call.tool, call.action
         self.call, self.state, visible = call, state, without_notes(state)
         similar = world.examples.similar(action, _COMPARED) if query.similar is None else query.similar
-        self._examples = [*filter(None, [draft]), *(step.reply for step in similar)]
+        self._examples = [*([] if draft is None else [draft]), *(step.reply for step in similar)]
         unexplained = (write for write in call.sim_state.unexplained if world.dependencies.affects(write, action))
         self.question = CallContext(
             action=action,
@@ -66,6 +66,7 @@ class PromptSession:
             always_changes=wants_patch and not world.built_in_for(tool) and has_write_verb(tool.definition),
             allows_patch=draft is not None and call.writes,
             wants_structure=needs_structure(tool, self._examples),
+            may_be_json=not similar or any(isinstance(jsontext.parsed(e.text), dict | list) for e in self._examples),
         )
         self.model = model = world.require_model()
         self._history = _true_history(call.sim_state)
@@ -75,10 +76,8 @@ class PromptSession:
         if not model.settings.show_state:
             self._scene = replace(self._scene, initial_state={}, stateless=True)
             self.question = replace(self.question, state={}, unexplained=(), change=None, wants_patch=False)
-        self.builder, self._reformat = _builder(call, draft, self._examples), query.reformat
-        self._direction = (
-            "" if model.settings.native else self.builder.direction(self.question, call.instruction, draft)
-        )
+        self.builder, self._reformat = _builder(call, draft), query.reformat
+        self._direction = self.builder.direction(self.question, call.instruction, draft)
         self.prompt = self._build(model.context - model.max_tokens)
 
     def send(
@@ -145,15 +144,14 @@ class PromptSession:
         return replace(prompt, messages=[*earlier, directed], tokens=prompt.tokens + extra)
 
 
-def _builder(call: Call, draft: Observation | None, examples: Sequence[Observation]) -> PromptBuilder:
+def _builder(call: Call, draft: Observation | None) -> PromptBuilder:
     world, config, model = call.world, call.config, call.world.require_model()
     own = domain(world.domain).prompt
     if not model.settings.native:
         if model.settings.terse or model.settings.answer_format != "json":
             return (TerseBuilder if model.settings.terse else PromptBuilder)(own, model.count)
-        # A built-in tool prints text, in which JSON is a file's and has its own layout.
-        shows_json = not examples or any(isinstance(jsontext.parsed(each.text), dict | list) for each in examples)
-        return JsonBuilder(own, model.count, nests=shows_json and call.world.built_in_for(call.tool) is None)
+        # Built-in tools print text, in which JSON is a file's and has its own layout.
+        return JsonBuilder(own, model.count, nests=world.built_in is None)
     name, start = world.domain, config.initial_state
     if built_in := world.built_in_for(call.tool):
         start = built_in.reset(start, config.initial_observation)
