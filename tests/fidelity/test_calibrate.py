@@ -74,6 +74,19 @@ def test_a_measurement_holds_only_for_its_model_and_settings(folder, load, monke
     assert "run `simlayer calibrate` again" in caplog.text
 
 
+def test_a_model_replaces_an_unreliable_rule_only_where_it_proved_better(folder, load):
+    evidence = {"support": 10, "accuracy": 0.1, "confidence": 0.1}
+    rules = [{"tool": tool, "text": "poor", "learned": evidence} for tool in ("get_upper", "get_secret")]
+    (folder / "world.yaml").write_text(f"{SPEC}rules: {json.dumps(rules)}")
+
+    def sources():
+        return [load().start().step(rule["tool"], {"word": "new"}).source for rule in rules]
+
+    assert sources() == ["guess", "guess"]
+    save_calibration(folder, load(), calibrate(load(), 100))
+    assert sources() == ["model", "guess"]
+
+
 def test_bad_input_gets_a_message(folder, load, write_world, server):
     (folder / "calibration.json").write_text('{"k": {"successes": {"get_upper": {"right": 2, "total": 1}}}}')
     with pytest.raises(simlayer.InputError, match=r"calibration\.json: `right` must be"):

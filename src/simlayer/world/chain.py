@@ -117,6 +117,13 @@ def recording(call: Call) -> Outcome | None:
     return None
 
 
+def proven_model(call: Call) -> Asking[Outcome | None] | None:
+    """The language model in place of an unreliable rule, if it was measured to be better than any guess."""
+    if not call.world.calibrations or call.fired is None or not why_unreliable(call, call.fired):
+        return None
+    return _unless_unusable(call, language_model.answer_if_better(call, than=MAX_CONFIDENCE), None)
+
+
 def any_rule(call: Call) -> Outcome | None:
     """The first rule that applies, however unsure. An unreliable one gives only a guess."""
     if (fired := call.fired) is None or (reply := fired.reply) is None:
@@ -170,12 +177,14 @@ SOURCES: Final[tuple[Source, ...]] = (
     sure_rule,
     sure_engine,
     recording,
+    proven_model,
     any_rule,
     any_engine,
     model,
     last_guess,
 )
-_NEVER_AMENDED: Final = (engine_fault, model, last_guess)  # the model has seen the instruction, or cannot be used
+# The model has seen the instruction, or cannot be used.
+_NEVER_AMENDED: Final = (engine_fault, proven_model, model, last_guess)
 
 
 def _rule_outcome(call: Call, fired: Fired, reply: Observation) -> Outcome:

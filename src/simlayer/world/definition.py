@@ -77,7 +77,7 @@ class WorldDefinition:
         engine = domain(spec.domain).engine
         self.tools: Sequence[Tool] = freeze(spec.tools or list(engine.tools if engine else ()))
         self.files = contents.files
-        self._calibrations = read_calibrations(self.files.get(CALIBRATION_FILE)) if self.asks_model else {}
+        self.calibrations = read_calibrations(self.files.get(CALIBRATION_FILE)) if self.asks_model else {}
         self.domain: str = spec.domain
         self.toolbox = Toolbox(self.tools, spec.errors)
         self.rules: dict[str, list[Rule]] = {}
@@ -310,7 +310,7 @@ class WorldDefinition:
     @cached_property
     def calibration(self) -> Calibration:
         """How well the model did on this world's recordings, if it was measured."""
-        return calibration_of(self.require_model(), self._calibrations)
+        return calibration_of(self.require_model(), self.calibrations)
 
     def with_defaults(self, state: FrozenDict) -> FrozenDict:
         """The state as rules see it."""

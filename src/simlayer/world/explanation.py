@@ -159,7 +159,7 @@ def _nothing_better(call: Call, reply: Observation) -> Iterator[Reason]:
     elif world.code and call.tool.id in world.code.tools:
         yield Reason("The tool in tools.py passed this call on.")
     elif call.fired:
-        yield Reason("The rule that applies has no reply of its own.")
+        yield Reason(f"The rule that applies {'is unreliable' if call.fired.reply else 'has no reply of its own'}.")
     else:
         yield Reason("None of the tool's rules applies." if call.passed_over else "The tool has no rule.")
     if not world.recordings.runs(call.action):

@@ -37,6 +37,14 @@ def answer(call: Call) -> Generator[ChatRequest, Completion, Outcome]:
     return replace(outcome, remember=call.key.name if repeatable and not call.asks_for_one_off(outcome.reply) else None)
 
 
+def answer_if_better(call: Call, than: float) -> Generator[ChatRequest, Completion, Outcome | None]:
+    """`answer`, if the model's successes with this tool have a higher confidence."""
+    yield GET_READY
+    if call.world.calibration.confidence(call.tool.id, failed=False) <= than:
+        return None
+    return (yield from answer(call))
+
+
 def amend(call: Call, draft: Outcome) -> Generator[ChatRequest, Completion, Outcome]:
     """Another source's answer, unless the model changes it to follow an instruction. Raises `UnusableAnswer`."""
     yield GET_READY
@@ -65,7 +73,8 @@ def _ask(call: Call) -> Generator[ChatRequest, Completion, tuple[Outcome, bool]]
     if wants_patch and _may_have_written(call, reply):
         outcome = yield from _patched_outcome(session, reply, completion)
     elif fired is not None and not reply.failed:
-        outcome = Outcome(reply, fired.state, call.world.explains(fired.rule))
+        stored_a_guess = fired.reused_id or (fired.reply is not None and fired.rule.stores_reply)
+        outcome = Outcome(reply, fired.state, call.world.explains(fired.rule) and not stored_a_guess)
     else:
         outcome = Outcome(reply, call.state, explained=True)
     return outcome, not call.writes or (reply.failed and outcome.state is call.state)
