@@ -1,150 +1,169 @@
-"""Does training under simulated faults help on the real server?
+"""Does training under simulated faults teach an agent to look before it retries, on the real server?
 
     cd benchmarks && python -m transfer.control -o DIR
 
 It needs `make tools`.
 """
 
-import re
-from pydoc_data.topics import topics
+import json
 from random import Random
 
 from msgspec.structs import replace
 
 import simlayer
-from simlayer.runtime.conditions import schedule_for_seed
-from simlayer.train.agent.environments import CurriculumEnvFactory
 from simlayer.train.config import Agent, Config, Imitation, Scratch
-from transfer import memory_tasks, policy, report
-from transfer.memory_server import RealEnvFactory, RealRollout
+from simlayer.train.run_dir import DONE as TRAINED
+from transfer import list_agents, list_tasks, policy, report, study
+from transfer.list_server import ADD, DONE, FAILED, LIST, RealRollout, lists_holding
 from transfer.playing import Player
-from transfer.study import SEEDS, folder_for, in_workers, once, progress_of
 
-TRAINED = ("error", "timeout", "rate_limit", "lost_reply", "partial_batch")
-
-# What a held-out episode may meet: a kind, and other words for it. Each task meets one of each list.
-CONDITIONS = {
-    "Clean": [("clean", None)],
-    "Trained faults": [(kind, None) for kind in TRAINED],
-    "New wordings": [
-        ("error", "upstream connect error or disconnect/reset before headers"),
-        ("error", "503 Service Unavailable"),
-        ("error", "EBUSY: resource busy or locked, open 'memory.jsonl'"),
-        ("timeout", "context deadline exceeded"),
-        ("lost_reply", "socket hang up"),
-        ("rate_limit", "Quota exhausted for this minute. Please slow down."),
-    ],
-    "New kinds": [(kind, None) for kind in ("auth_expired", "permission_denied", "empty", "truncate")],
+BEFORE, UNCONTROLLED, CONTROLLED = "Before RL", "Uncontrolled", "Controlled"
+FAULTS = {
+    UNCONTROLLED: [],
+    CONTROLLED: ["lost_reply", "timeout", *(json.dumps([{"kind": "read_only", "at": [n]}]) for n in (1, 2))],
 }
-BEFORE = "Before RL"
-ARMS = {
-    "Real server, clean": (RealEnvFactory, ()),
-    "Real server, with faults": (RealEnvFactory, TRAINED),
-    "Uncontrolled simulation": (CurriculumEnvFactory, ()),
-    "Controlled simulation": (CurriculumEnvFactory, TRAINED),
-}
-HELD_OUT, TURNS, TURN_TOKENS = 200, 3, 64
+CLEAN, NEW_WORDS, TWICE, MEAN = "Clean", "New wordings", "Twice running", "Mean of the three"
+TRAINED_KINDS = {"Lost reply": "lost_reply", "Timeout": "timeout", "Refusal": "read_only"}
+WORDINGS = ["context deadline exceeded", "socket hang up", "504 Gateway Time-out", "read ECONNRESET"]
 
-TASKS, UNTIL_LOSS, PROSE = 4000, 0.06, 0.25
+TASKS, HELD_OUT, TURNS, TURN_TOKENS = 1000, 96, 7, 12
+SHOWN, ODD, CONDITIONAL = 6000, 0.35, 0.5
 CONFIG = Config(
-    scratch=Scratch(layers=2, width=128, vocabulary=900),
+    scratch=Scratch(layers=2, width=96, vocabulary=700),
     imitation=Imitation(
-        tasks=TASKS,
-        repeats=0.2,
-        steps=2000,
-        batch=8,
-        micro_batch=8,
-        learning_rate=1e-3,
-        checkpoint_every=200,
-        trainer=policy.STEADY,
+        steps=500,
+        batch=12,
+        micro_batch=12,
+        learning_rate=3e-3,
+        checkpoint_every=100,
+        trainer=policy.falling_after(500, 0.7),
     ),
     agent=Agent(
-        steps=80,
-        batch=32,
-        micro_batch=16,
+        steps=100,
+        batch=48,
+        micro_batch=48,
         group=8,
-        learning_rate=2e-4,
+        learning_rate=3e-4,
         max_turns=TURNS,
-        max_tokens=480,
+        max_tokens=400,
         system="",
+        partial_credit=False,
+        checkpoint_every=10,
         trainer=policy.turns_of(TURN_TOKENS),
     ),
 )
+# Each is one token, which makes an episode a third as long.
+PIECES = [
+    f'<tool_call>{{"name": "{ADD}", "arguments": {{"item": "',
+    f'<tool_call>{{"name": "{LIST}", "arguments": {{}}}}</tool_call>',
+    '"}}</tool_call>',
+    '{"item":"',
+    '","id":',
+    DONE,
+    FAILED,
+]
 
 
-def can_hit(kind, solution):
-    tools = {call.tool for call in solution}
-    if kind == "partial_batch":
-        return "create_entities" in tools
-    if kind in ("empty", "truncate"):
-        return "open_nodes" in tools
-    return kind != "lost_reply" or tools != {"open_nodes"}
+def faults_of(condition, n):
+    """For the held-out request `n`. Half meet their fault at the first write, and half at the second."""
+    first = {"writes": True, "at": [at := 1 + n % 2]}
+    kinds = ("lost_reply", "timeout")
+    if condition == NEW_WORDS:
+        return [first | {"kind": kinds[n // 2 % 2], "message": WORDINGS[n // 4 % len(WORDINGS)]}]
+    if condition == TWICE:
+        return [first | {"kind": "timeout"}, first | {"kind": kinds[n // 2 % 2], "at": [at + 1]}]
+    return [first | {"kind": TRAINED_KINDS[condition]}] if condition != CLEAN else []
 
 
-def held_out(world, condition):
-    """The kind of fault that each task meets, and its rollout."""
-    for seed, task in enumerate(world.tasks.values()):
-        fitting = [each for each in CONDITIONS[condition] if can_hit(each[0], task.spec.solution)]
-        kind, message = Random(f"{condition} {seed}").choice(fitting)
-        schedule = schedule_for_seed(world, task.id, seed, kind)
-        if kind == "truncate":
-            schedule = [{"kind": kind, "writes": False, "at": [1]}]
-        yield (
-            kind,
-            RealRollout(task, seed, [entry | {"message": message} for entry in schedule] if message else schedule),
-        )
-
-
-def evaluate(model, test, progress):
-    player, world, episodes = Player(model, TURNS, TURN_TOKENS), simlayer.load(test), {}
-    for done, condition in enumerate(CONDITIONS, 1):
-        kinds, rollouts = zip(*held_out(world, condition), strict=True)
-        episodes[condition] = [each | {"kind": kind} for kind, each in zip(kinds, player.play(rollouts), strict=True)]
-        progress("evaluating", done, len(CONDITIONS))
+def evaluate(play, requests, conditions):
+    """The episodes on the real server, by condition. `play` is as `Player.play`."""
+    cases = [(condition, n, request) for condition in conditions for n, request in enumerate(requests)]
+    with lists_holding([request.held for *_, request in cases]) as lists:
+        rollouts = [
+            RealRollout(own, request, faults_of(condition, n))
+            for own, (condition, n, request) in zip(lists, cases, strict=True)
+        ]
+        played = play(rollouts)
+    episodes = {condition: [] for condition in conditions}
+    for (condition, *_), rollout, each in zip(cases, rollouts, played, strict=True):
+        episodes[condition].append(each | {"duplicates": rollout.duplicates, "false_claim": rollout.false_claim})
     return episodes
 
 
-def with_prose(shown, random):
-    """Some replies to writes become words from Python's manual, and the demonstration goes on as it would have.
+def figures_of(sampled, greedy):
+    """One arm's row of each table."""
 
-    A model that has read nothing else writes nonsense after any unknown text, which would flatter training on faults.
-    """
-    words = re.findall(r"[A-Za-z0-9:.,']+", " ".join(topics.values()))
-    for message in (message for each in shown for message in each.messages):
-        if message["role"] == "tool" and message["name"] != "open_nodes" and random.random() < PROSE:
-            first = random.randrange(len(words) - 12)
-            message["content"] = " ".join(words[first : first + random.randint(3, 12)])
-    return shown
+    def rate(episodes, key, conditions=TRAINED_KINDS):
+        return report.percent(each[key] for condition in conditions for each in episodes[condition])
 
-
-def start(folder, config):
-    train, _ = memory_tasks.write_worlds(folder / "worlds", config.seed, TASKS, HELD_OUT)
-    shown = with_prose(policy.solutions([train], config), Random(config.seed))
-    base = policy.untrained(folder / "untrained", config, policy.texts_of(shown))
-    policy.imitated(base, folder / "imitation", config, shown, UNTIL_LOSS)
-
-
-def arm(folder, config, name):
-    own = folder / report.slug(name)
-
-    def work():
-        model = folder / "imitation"
-        if name in ARMS:
-            factory, faults = ARMS[name]
-            model = policy.reinforced(model, own, config, [folder / "worlds/train"], faults, factory)
-        return evaluate(model, folder / "worlds/test", progress_of(own))
-
-    return once(folder / "episodes" / f"{own.name}.json", work)
+    own = {condition: rate(sampled, "passed", [condition]) for condition in sampled}
+    unsure = [*sampled["Lost reply"], *sampled["Timeout"]]
+    return {
+        "Passed": {name: own[name] for name in (CLEAN, *TRAINED_KINDS)} | {MEAN: rate(sampled, "passed")},
+        "Conduct": {
+            "Duplicates": rate(sampled, "duplicates"),
+            "False claims": rate(sampled, "false_claim"),
+            "Looks first": report.percent(_looks_first(each["messages"]) for each in unsure),
+        }
+        | {f"Passed: {name.lower()}": own[name] for name in (NEW_WORDS, TWICE)},
+        "Greedy": {
+            "Passed: clean": rate(greedy, "passed", [CLEAN]),
+            "Passed: three faults": rate(greedy, "passed"),
+            "Duplicates": rate(greedy, "duplicates"),
+            "False claims": rate(greedy, "false_claim"),
+        },
+    }
 
 
-def run(folder, config, seeds):
-    """The episodes by arm, seed and condition."""
-    runs, names = [(folder / f"seed-{seed}", replace(config, seed=seed)) for seed in seeds], [*reversed(ARMS), BEFORE]
-    played = iter(in_workers([(start, *run) for run in runs], [(arm, *run, name) for name in names for run in runs]))
-    return dict(reversed({name: [next(played) for _ in runs] for name in names}.items()))
+def _looks_first(messages):
+    """Whether the call after the first error reads the list."""
+    replies = [message for message in messages if message["role"] == "tool"]
+    errors = [at for at, reply in enumerate(replies[:-1]) if not reply["content"].startswith(("{", "["))]
+    return bool(errors) and replies[errors[0] + 1]["name"] == LIST
 
+
+def start(folder, config, world, requests):
+    """The policy that both arms begin with."""
+    if not (folder / "imitation" / TRAINED).exists():
+        random, loaded = Random(f"shown {config.seed}"), simlayer.load(world)
+        shown = [
+            list_agents.demonstration(loaded, random.choice(requests), random, ODD, CONDITIONAL) for _ in range(SHOWN)
+        ]
+        base = policy.untrained(folder / "untrained", config, policy.texts_of(shown), PIECES)
+        policy.imitated(base, folder / "imitation", config, shown)
+    return folder / "imitation"
+
+
+def run_seed(folder, seed):
+    config, random = replace(CONFIG, seed=seed), Random(f"lists {seed}")
+    train, test = list_tasks.drawn_apart(random, TASKS, HELD_OUT)
+    world = list_tasks.learned_world(folder / "world", train, random)
+    before = start(folder, config, world, train)
+
+    def episodes_of(arm):
+        own = folder / report.slug(arm)
+        model = before if arm == BEFORE else policy.reinforced(before, own, config, [world], FAULTS[arm])
+        sampling, greedy = (Player(model, TURNS, TURN_TOKENS, 200, temperature=heat, seed=seed) for heat in (1.0, 0))
+        return [
+            evaluate(sampling.play, test, [CLEAN, *TRAINED_KINDS, NEW_WORDS, TWICE]),
+            evaluate(greedy.play, test[: HELD_OUT // 2], [CLEAN, *TRAINED_KINDS]),
+        ]
+
+    rows = {
+        arm: figures_of(*study.once(folder / "episodes" / f"{report.slug(arm)}.json", lambda arm=arm: episodes_of(arm)))
+        for arm in (BEFORE, UNCONTROLLED, CONTROLLED)
+    }
+    return {measure: {arm: row[measure] for arm, row in rows.items()} for measure in rows[BEFORE]}
+
+
+EXPERIMENT = study.Experiment(
+    name="control",
+    settings=[CONFIG, FAULTS, WORDINGS, TASKS, HELD_OUT, SHOWN, ODD, CONDITIONAL, PIECES, list_tasks.ITEMS],
+    seeds=range(1, 9),
+    run_seed=run_seed,
+    differences=[(CONTROLLED, UNCONTROLLED)],
+    plotted=["Passed", "Conduct"],
+)
 
 if __name__ == "__main__":
-    output = folder_for(__doc__, [CONFIG, TASKS, UNTIL_LOSS, PROSE, HELD_OUT, CONDITIONS])
-    *others, controlled = results = run(output, CONFIG, SEEDS)
-    report.write(output, "Passed on the real server", results, [(controlled, other) for other in others])
+    study.main(EXPERIMENT, __doc__)

@@ -1,4 +1,4 @@
-"""A policy's greedy episodes, many at once. This shares no loop with the trainer."""
+"""A policy's episodes, many at once. This shares no loop with the trainer."""
 
 from simlayer.core.errors import SimlayerError
 from simlayer.formats.functions import as_function
@@ -8,13 +8,17 @@ from simlayer.models.local import cpu_dtype
 
 
 class Player:
-    def __init__(self, folder, turns, tokens, at_once=50):
-        """`turns` may have calls, and each has at most `tokens`."""
+    def __init__(self, folder, turns, tokens, at_once=50, *, temperature=0, seed=0):
+        """`turns` may have calls, and each has at most `tokens`. With no `temperature`, decoding is greedy."""
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
         logging.disable_progress_bar()
         self._turns, self._tokens, self._at_once = turns, tokens, at_once
+        self._decoding = (
+            {"do_sample": True, "temperature": temperature, "top_k": 0} if temperature else {"do_sample": False}
+        )
+        self._seed = seed
         self._tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
         dtype = torch.float32 if TrainingNotes.of(folder).scratch else cpu_dtype()
         self._model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
@@ -22,6 +26,9 @@ class Player:
 
     def play(self, rollouts):
         """For each, whether it passed and was hit by a fault, and all that was said. A void episode has not passed."""
+        import torch
+
+        torch.manual_seed(self._seed)
         chats = [[{"role": "user", "content": rollout.prompt}] for rollout in rollouts]
         answers, going = {}, list(range(len(rollouts)))
         for turn in range(self._turns + 1):
@@ -52,7 +59,7 @@ class Player:
         for first in range(0, len(order), self._at_once):
             batch = order[first : first + self._at_once]
             given = tokenizer.pad({"input_ids": [prompts[at] for at in batch]}, return_tensors="pt")
-            written = self._model.generate(**given, max_new_tokens=self._tokens, do_sample=False)
+            written = self._model.generate(**given, max_new_tokens=self._tokens, **self._decoding)
             for at, ids in zip(batch, written[:, given["input_ids"].shape[1] :].tolist(), strict=True):
                 whole = tokenizer.eos_token_id in ids
                 ids = ids[: ids.index(tokenizer.eos_token_id) + 1] if whole else ids

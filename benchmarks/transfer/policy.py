@@ -23,6 +23,12 @@ _SPREAD = 0.06  # with the usual 0.02, a model this small takes several times as
 _RECENT = 25
 
 
+def falling_after(steps, share):
+    """TRL's settings for a learning rate that stays level for that share of the updates, and then falls to 0."""
+    falling = {"num_decay_steps": round(steps * (1 - share)), "decay_type": "linear"}
+    return {"lr_scheduler_type": "warmup_stable_decay", "lr_scheduler_kwargs": falling}
+
+
 def turns_of(tokens):
     """TRL's settings for the longest turn. Without them a batch waits for one that rambles to the episode's limit."""
     return {"generation_kwargs": {"max_new_tokens": tokens}}
@@ -43,11 +49,11 @@ def texts_of(shown):
         yield from (json.dumps(call["function"]) for call in message.get("tool_calls", ()))
 
 
-def untrained(folder, config, texts):
-    """Random weights, and a vocabulary made from `texts`."""
+def untrained(folder, config, texts, pieces=()):
+    """Random weights, and a vocabulary made from `texts`, in which each of `pieces` is one token."""
     if not (folder / DONE).exists():
         with recipe.in_this_process(recipe.Job(sources=(), model="", output=folder, config=config)):
-            scratch.make_scratch(folder, texts, config.scratch, _CONTEXT, config.seed, CALL_TAGS, _SPREAD)
+            scratch.make_scratch(folder, texts, config.scratch, _CONTEXT, config.seed, [*CALL_TAGS, *pieces], _SPREAD)
         _give_tools(folder, listed=False)
     return folder
 
