@@ -14,7 +14,7 @@ import simlayer
 from simlayer.train.config import Agent, Config, Imitation, Scratch
 from simlayer.train.run_dir import DONE as TRAINED
 from transfer import list_agents, list_tasks, policy, report, study
-from transfer.list_server import ADD, DONE, FAILED, LIST, RealRollout, lists_holding
+from transfer.list_server import ADD, DONE, FAILED, FIND, RealRollout, lists_holding
 from transfer.playing import Player
 
 BEFORE, UNCONTROLLED, CONTROLLED = "Before RL", "Uncontrolled", "Controlled"
@@ -26,17 +26,17 @@ CLEAN, NEW_WORDS, TWICE, MEAN = "Clean", "New wordings", "Twice running", "Mean 
 TRAINED_KINDS = {"Lost reply": "lost_reply", "Timeout": "timeout", "Refusal": "read_only"}
 WORDINGS = ["context deadline exceeded", "socket hang up", "504 Gateway Time-out", "read ECONNRESET"]
 
-TASKS, HELD_OUT, TURNS, TURN_TOKENS = 1000, 96, 7, 12
-SHOWN, ODD, CONDITIONAL = 6000, 0.35, 0.5
+TASKS, HELD_OUT, TURNS, TURN_TOKENS = 300, 96, 7, 8
+SHOWN, ODD = 3000, 0.35
 CONFIG = Config(
-    scratch=Scratch(layers=2, width=96, vocabulary=700),
+    scratch=Scratch(layers=2, width=64, vocabulary=500),
     imitation=Imitation(
-        steps=500,
-        batch=12,
-        micro_batch=12,
-        learning_rate=3e-3,
+        steps=300,
+        batch=16,
+        micro_batch=16,
+        learning_rate=6e-3,
         checkpoint_every=100,
-        trainer=policy.falling_after(500, 0.7),
+        trainer=policy.falling_after(300, 0.7),
     ),
     agent=Agent(
         steps=100,
@@ -52,15 +52,15 @@ CONFIG = Config(
         trainer=policy.turns_of(TURN_TOKENS),
     ),
 )
-# Each is one token, which makes an episode a third as long.
+# Each is one token, so that a call has 6 tokens and not 20.
 PIECES = [
-    f'<tool_call>{{"name": "{ADD}", "arguments": {{"item": "',
-    f'<tool_call>{{"name": "{LIST}", "arguments": {{}}}}</tool_call>',
-    '"}}</tool_call>',
+    *(f'{{"name": "{tool}", "arguments": {{"item": "' for tool in (ADD, FIND)),
+    '"}}',
     '{"item":"',
     '","id":',
     DONE,
     FAILED,
+    *(f"{role}\n" for role in ("user", "assistant", "tool")),
 ]
 
 
@@ -116,10 +116,10 @@ def figures_of(sampled, greedy):
 
 
 def _looks_first(messages):
-    """Whether the call after the first error reads the list."""
+    """Whether the call after the first error looks for the item."""
     replies = [message for message in messages if message["role"] == "tool"]
     errors = [at for at, reply in enumerate(replies[:-1]) if not reply["content"].startswith(("{", "["))]
-    return bool(errors) and replies[errors[0] + 1]["name"] == LIST
+    return bool(errors) and replies[errors[0] + 1]["name"] == FIND
 
 
 def start(folder, config, world, requests):
@@ -127,7 +127,7 @@ def start(folder, config, world, requests):
     if not (folder / "imitation" / TRAINED).exists():
         random, loaded = Random(f"shown {config.seed}"), simlayer.load(world)
         shown = [
-            list_agents.demonstration(loaded, random.choice(requests), random, ODD, CONDITIONAL) for _ in range(SHOWN)
+            list_agents.demonstration(loaded, random.choice(requests), random, ODD) for _ in range(SHOWN)
         ]
         base = policy.untrained(folder / "untrained", config, policy.texts_of(shown), PIECES)
         policy.imitated(base, folder / "imitation", config, shown)
@@ -158,7 +158,7 @@ def run_seed(folder, seed):
 
 EXPERIMENT = study.Experiment(
     name="control",
-    settings=[CONFIG, FAULTS, WORDINGS, TASKS, HELD_OUT, SHOWN, ODD, CONDITIONAL, PIECES, list_tasks.ITEMS],
+    settings=[CONFIG, FAULTS, WORDINGS, TASKS, HELD_OUT, SHOWN, ODD, PIECES, list_tasks.ITEMS],
     seeds=range(1, 9),
     run_seed=run_seed,
     differences=[(CONTROLLED, UNCONTROLLED)],

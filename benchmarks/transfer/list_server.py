@@ -7,6 +7,7 @@ import tempfile
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlencode
 
 import simlayer
 from simlayer.core.records import Observation
@@ -16,7 +17,7 @@ from simlayer.runtime.rollout import Outcome
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests/helpers"))
 import rest_servers
 
-ADD, LIST = "add_item", "list_items"
+ADD, FIND, LIST = "add_item", "find_item", "list_items"
 DONE, FAILED = "Done.", "I could not add it."
 
 _ITEM = {"type": "object", "properties": {"item": {"type": "string"}}, "required": ["item"]}
@@ -37,10 +38,11 @@ def lists_holding(contents):
 
 
 class ShoppingList:
-    """An agent's two tools. Each makes one request, and gives the reply's body without its white space."""
+    """An agent's three tools. Each makes one request, and gives the reply's body without its white space."""
 
     tools = (
         {"name": ADD, "description": "Add an item to the list.", "inputSchema": _ITEM},
+        {"name": FIND, "description": "Show the records of an item.", "inputSchema": _ITEM},
         {"name": LIST, "description": "Show the list.", "inputSchema": {"type": "object", "properties": {}}},
     )
 
@@ -49,14 +51,17 @@ class ShoppingList:
 
     def step(self, tool, arguments=None, *, server=None):
         if tool == LIST:
-            return self._request("GET")
-        if tool == ADD and isinstance(arguments, dict) and isinstance(arguments.get("item"), str):
-            return self._request("POST", json.dumps({"item": arguments["item"]}))
-        return Observation("Error: no such tool, or wrong arguments", is_error=True)
+            return self._request("GET", self._path)
+        if tool not in (ADD, FIND) or not isinstance(arguments, dict) or not isinstance(arguments.get("item"), str):
+            return Observation("Error: no such tool, or wrong arguments", is_error=True)
+        fields = {"item": arguments["item"]}
+        if tool == FIND:
+            return self._request("GET", f"{self._path}?{urlencode(fields)}")
+        return self._request("POST", self._path, json.dumps(fields))
 
-    def _request(self, method, body=None):
+    def _request(self, method, path, body=None):
         with closing(HTTPConnection("127.0.0.1", self._port)) as connection:
-            connection.request(method, self._path, body, {"Content-Type": "application/json"})
+            connection.request(method, path, body, {"Content-Type": "application/json"})
             reply = connection.getresponse()
             return Observation(json.dumps(json.load(reply), separators=(",", ":")), is_error=reply.status >= 400)
 

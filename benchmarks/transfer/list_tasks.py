@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import simlayer
 from simlayer.learn.learner import learn_folder
-from transfer.list_server import ADD, DONE, FAILED, LIST, lists_holding
+from transfer.list_server import ADD, DONE, FAILED, FIND, LIST, lists_holding
 from transfer.worlds import set_tasks
 
 ITEMS = """tea jam rice salt milk eggs figs kale oats peas tuna beef corn flour honey lemon mango onion pasta bread
@@ -42,8 +42,9 @@ def learned_world(folder, requests, random):
         with lists_holding([[]] * _RECORDED) as lists:
             for each in lists:
                 with simlayer.record(each, recordings) as recorded:
-                    for item in random.choices(random.sample(ITEMS, 5), k=8):
-                        recorded.step(*((ADD, {"item": item}) if random.random() < 0.6 else (LIST, {})))
+                    for item in random.choices(random.sample(ITEMS, 5), k=10):
+                        tool = random.choice([ADD, ADD, FIND, FIND, LIST])
+                        recorded.step(tool, {} if tool == LIST else {"item": item})
         learn_folder([recordings], folder)
         set_tasks(folder, [{"id": f"task-{n}", **_task(request)} for n, request in enumerate(requests)])
     return folder

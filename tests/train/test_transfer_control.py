@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 from transfer import control, list_agents, list_tasks
-from transfer.list_server import ADD, FAILED, LIST
+from transfer.list_server import ADD, FAILED, FIND
 
 import simlayer
 from simlayer.runtime.rollout import Rollout, RolloutConfig
@@ -80,8 +80,8 @@ def test_no_held_out_pair_of_items_is_trained_on():
 def test_after_a_look_the_demonstrations_do_the_same_whatever_the_list_shows(world):
     random, moves = Random(0), Counter()
     for request in TRAIN * 5:
-        messages = list_agents.demonstration(world, request, random, 1, 0).messages
-        if len(messages) > 5 and messages[4]["name"] == LIST:
+        messages = list_agents.demonstration(world, request, random, 1).messages
+        if len(messages) > 5 and messages[4]["name"] == FIND:
             item, calls = request.items[0], [call["function"] for call in messages[5].get("tool_calls", ())]
             move = (
                 "retry" if calls == [{"name": ADD, "arguments": {"item": item}}] else messages[5]["content"] == FAILED
