@@ -20,7 +20,7 @@ from transfer.playing import Player
 BEFORE, UNCONTROLLED, CONTROLLED = "Before RL", "Uncontrolled", "Controlled"
 FAULTS = {
     UNCONTROLLED: [],
-    CONTROLLED: ["lost_reply", "timeout", *(json.dumps([{"kind": "read_only", "at": [n]}]) for n in (1, 2))],
+    CONTROLLED: ["lost_reply", "timeout", json.dumps([{"kind": "read_only", "rate": 0.6}])],
 }
 CLEAN, NEW_WORDS, TWICE, MEAN = "Clean", "New wordings", "Twice running", "Mean of the three"
 TRAINED_KINDS = {"Lost reply": "lost_reply", "Timeout": "timeout", "Refusal": "read_only"}
@@ -28,6 +28,8 @@ WORDINGS = ["context deadline exceeded", "socket hang up", "504 Gateway Time-out
 
 TASKS, HELD_OUT, TURNS, TURN_TOKENS = 300, 96, 7, 8
 SHOWN, ODD = 3000, 0.35
+FLOAT32 = {"bf16": False}  # in a model this narrow, converting costs more than it saves
+KL = {"beta": 0.1}  # without it the policy stops looking before it has learned to use what it sees
 CONFIG = Config(
     scratch=Scratch(layers=2, width=64, vocabulary=500),
     imitation=Imitation(
@@ -36,20 +38,21 @@ CONFIG = Config(
         micro_batch=16,
         learning_rate=6e-3,
         checkpoint_every=100,
-        trainer=policy.falling_after(300, 0.7),
+        trainer=policy.falling_after(300, 0.7) | FLOAT32,
     ),
     agent=Agent(
-        steps=100,
-        batch=48,
-        micro_batch=48,
-        group=8,
-        learning_rate=3e-4,
+        steps=130,
+        batch=64,
+        micro_batch=64,
+        group=4,
+        learning_rate=5e-4,
+        clean=0.15,
         max_turns=TURNS,
         max_tokens=400,
         system="",
         partial_credit=False,
-        checkpoint_every=10,
-        trainer=policy.turns_of(TURN_TOKENS),
+        checkpoint_every=20,
+        trainer=policy.turns_of(TURN_TOKENS) | policy.falling_after(130, 0.6) | FLOAT32 | KL,
     ),
 )
 # Each is one token, so that a call has 6 tokens and not 20.
@@ -126,9 +129,7 @@ def start(folder, config, world, requests):
     """The policy that both arms begin with."""
     if not (folder / "imitation" / TRAINED).exists():
         random, loaded = Random(f"shown {config.seed}"), simlayer.load(world)
-        shown = [
-            list_agents.demonstration(loaded, random.choice(requests), random, ODD) for _ in range(SHOWN)
-        ]
+        shown = [list_agents.demonstration(loaded, random.choice(requests), random, ODD) for _ in range(SHOWN)]
         base = policy.untrained(folder / "untrained", config, policy.texts_of(shown), PIECES)
         policy.imitated(base, folder / "imitation", config, shown)
     return folder / "imitation"

@@ -116,20 +116,21 @@ def test_reinforcement_raises_the_pass_rate(job, result, tmp_path):
     assert after.passed > before.passed + 0.1
 
 
-def test_leaving_out_the_episodes_that_teach_nothing_changes_no_update(job, result, tmp_path, monkeypatch):
-    from simlayer.train.agent import stages
+@pytest.mark.parametrize("beta", [0, 1])
+def test_leaving_out_the_episodes_that_teach_nothing_changes_no_update(job, result, tmp_path, monkeypatch, beta):
+    from simlayer.train.agent import trainer
 
-    needed, sizes, norms = stages._drop_unused_tokens, [], []
+    needed, sizes, norms = trainer.without_repeats, [], []
 
     def counting(inputs):
         sizes.append((needed(inputs)["completion_ids"].numel(), inputs["completion_ids"].numel()))
         return needed(inputs)
 
     for name, way in (("fewer", counting), ("all", dict)):
-        monkeypatch.setattr(stages, "_drop_unused_tokens", way)
-        options = {"steps": 1, "batch": 32, "micro_batch": 4, "trainer": {"bf16": False}}
+        monkeypatch.setattr(trainer, "without_repeats", way)
+        options = {"steps": 1 + 2 * beta, "batch": 32, "micro_batch": 8, "trainer": {"bf16": False, "beta": beta}}
         train_agent(replace(going_on(job, tmp_path / name, **options), test=()))
-        norms.append(metrics(tmp_path / name / "agent")[0]["grad_norm"])
+        norms.append(metrics(tmp_path / name / "agent")[-1]["grad_norm"])
     assert norms[0] == pytest.approx(norms[1], rel=1e-3) and norms[0] > 0
     assert sum(kept for kept, _ in sizes) < sum(whole for _, whole in sizes)
 

@@ -19,12 +19,10 @@ from simlayer.train import muon
 from simlayer.train.agent import imitation
 from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory
 from simlayer.train.agent.policy import with_tools
+from simlayer.train.agent.trainer import AgentTrainer
 from simlayer.train.fitting import TrainerRun
 
 log = logging.getLogger(__name__)
-
-_BY_TOKEN = ("completion_ids", "completion_mask", "tool_mask")
-_PLAIN_INPUTS = {*_BY_TOKEN, "prompt_ids", "prompt_mask", "advantages", "num_items_in_batch"}
 
 
 def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks: Sequence[Any] = ()) -> None:
@@ -70,7 +68,7 @@ def reinforce(
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     logging.getLogger(GRPOTrainer.__module__).addFilter(_not_about_a_void)
     metrics = fit.run(
-        _Trainer,
+        AgentTrainer,
         with_tools(fit.tokenizer(), fit.base),
         "reward",
         args=arguments,
@@ -82,22 +80,6 @@ def reinforce(
     )
     if arguments.process_index == 0 and all(entry.get("frac_reward_zero_std", 1) == 1 for entry in metrics):
         log.warning("there was nothing to learn from: the attempts at a task all earned the same")
-
-
-class _Trainer(GRPOTrainer):
-    def compute_loss(self, model: Any, inputs: Any, *more: Any, **named: Any) -> Any:
-        """With a loss that sums over tokens and has no further term, what adds nothing can be left out."""
-        extras = getattr(self, "entropy_coef", 0) or self.aux_loss_enabled or self.top_entropy_quantile < 1
-        plain = self.loss_type == "dapo" and not extras and inputs.keys() == _PLAIN_INPUTS
-        return super().compute_loss(model, _drop_unused_tokens(inputs) if plain else inputs, *more, **named)
-
-
-def _drop_unused_tokens(inputs: Any) -> Any:
-    """Without padding, and without episodes that earned their group's mean. One token stays if nothing else does."""
-    rows = inputs["advantages"].nonzero().flatten().tolist()
-    width = max(inputs["completion_mask"][rows].sum(1).tolist(), default=0) or 1
-    kept = {name: value[rows or [0]] for name, value in inputs.items() if name != "num_items_in_batch"}
-    return inputs | kept | {name: kept[name][:, :width] for name in _BY_TOKEN}
 
 
 class _CurriculumCallback(TrainerCallback):
