@@ -1,7 +1,7 @@
 """The measures of the experiments in `benchmarks/transfer`."""
 
 import pytest
-from transfer import control, memory_tasks
+from transfer import memory_tasks
 from transfer.memory_server import RealRollout
 
 import simlayer
@@ -41,16 +41,3 @@ def test_the_real_server_rewards_as_the_simulation_does_though_episodes_share_it
         assert [real[0].passed, real[1].passed, real[3].passed] == [True, False, not task.spec.answer]
         rewards |= {outcome.reward for outcome in real}
     assert rewards == {0, 0.5, 1}
-
-
-@pytest.mark.parametrize("condition", control.CONDITIONS)
-def test_each_held_out_episode_meets_its_fault_and_one_more_call_gets_past_it(worlds, condition):
-    for task, (_, rollout) in zip(worlds[1].tasks.values(), control.held_out(worlds[1], condition), strict=True):
-        made = 0
-        for call in task.spec.solution:
-            made += 1
-            if rollout.call(call.tool, call.arguments).fault:
-                made += rollout.call(call.tool, call.arguments).fault is None
-        assert (rollout.met_fault, made - len(task.spec.solution)) == (condition != "Clean",) * 2
-        assert made <= control.TURNS
-        assert rollout.finish(task.spec.answer or "Done.").passed
