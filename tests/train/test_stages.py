@@ -31,7 +31,7 @@ CONFIG = Config(
     data=Data(context=1024, per_domain=40, terse=True),
     scratch=Scratch(layers=2, width=64, vocabulary=900),
     cpt=Stage(steps=4, batch=2, micro_batch=2),
-    sft=Sft(steps=60, batch=2, micro_batch=2, learning_rate=0.004, traces=False),
+    sft=Sft(steps=60, batch=2, micro_batch=2, learning_rate=0.012, traces=False),
     rl=Rl(steps=4, batch=4, micro_batch=4, group=4, max_tokens=24, temperature=0.7),
     evaluation=Evaluation(rows=6, watched_rows=2, times=1, without_state=False),
 )

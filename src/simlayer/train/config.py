@@ -110,8 +110,8 @@ class Stage(Struct, frozen=True, kw_only=True):
         steps: Updates, in place of `epochs`.
         batch: Rows for one update, on each process.
         micro_batch: Rows in memory at once.
-        learning_rate: By default 5e-5, or 2e-6 for RL; ten times that with LoRA; 2e-3 and 1e-4 from scratch. The paper
-            gives none.
+        learning_rate: By default 5e-5, or 2e-6 for RL; ten times that with LoRA. From scratch it is 8e-3, or 2e-3
+            for imitation, both with the Muon optimizer, and 1e-4 for RL. The paper gives none.
         trainer: Further arguments of TRL's config.
     """
 

@@ -4,6 +4,9 @@ from typing import Any
 
 import torch
 
+from simlayer.models.folder import TrainingNotes
+from simlayer.train.fitting import TrainerRun
+
 _MOMENTUM, _BETAS = 0.9, (0.9, 0.95)  # shorter memories than the usual ones, since a run has few updates
 
 
@@ -34,6 +37,8 @@ class _Factory:
         return MuonAndAdamW(model, **options)
 
 
-def for_trainer(arguments: Any) -> tuple[type, dict[str, float]]:
-    """A trainer's `optimizer_cls_and_kwargs`, from its config."""
+def for_trainer(fit: TrainerRun, arguments: Any) -> tuple[type, dict[str, float]] | None:
+    """A trainer's `optimizer_cls_and_kwargs`. `None` for a pretrained model, or if the stage names its own `optim`."""
+    if not TrainingNotes.of(fit.base).scratch or "optim" in fit.config.stage(fit.name).trainer:
+        return None
     return _Factory, {"lr": arguments.learning_rate, "weight_decay": arguments.weight_decay}

@@ -14,7 +14,7 @@ from simlayer.core.phrasing import counted
 from simlayer.models.chat import ChatModel
 from simlayer.models.client import answer_room
 from simlayer.models.folder import TrainingNotes
-from simlayer.train import tokens
+from simlayer.train import muon, tokens
 from simlayer.train.cpu_trainer import CpuTrainer
 from simlayer.train.data.rows import Example, Transcript, read_rows
 from simlayer.train.evaluation import ample
@@ -109,10 +109,11 @@ def rl(fit: TrainerRun, data: Path, rewarder: Rewarder, context: int) -> None:
 
 def _supervised(fit: TrainerRun, tokenizer: Any, rows: list[tokens.Labelled], watched: list[tokens.Labelled]) -> None:
     arguments = fit.arguments(
-        SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None, **_watching(fit, bool(watched))
+        SFTConfig, len(rows), rate=5e-5, scratch_rate=8e-3, max_length=None, **_watching(fit, bool(watched))
     )
     training, unseen = Dataset.from_list(rows), Dataset.from_list(watched) if watched else None
-    fit.run(SFTTrainer, tokenizer, "loss", args=arguments, train_dataset=training, eval_dataset=unseen)
+    parts = {"train_dataset": training, "eval_dataset": unseen, "args": arguments}
+    fit.run(SFTTrainer, tokenizer, "loss", optimizer_cls_and_kwargs=muon.for_trainer(fit, arguments), **parts)
 
 
 def _watched(fit: TrainerRun, data: Path) -> list[Example]:

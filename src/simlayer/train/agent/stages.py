@@ -13,7 +13,6 @@ from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from trl.chat_template_utils import get_training_chat_template, is_chat_template_prefix_preserving
 
 from simlayer.core.jsontext import JsonObject
-from simlayer.models.folder import TrainingNotes
 from simlayer.storage.files import read_json, write_json
 from simlayer.train import muon
 from simlayer.train.agent import imitation
@@ -32,8 +31,6 @@ def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks
         options["chat_template"] = get_training_chat_template(tokenizer)
     rows = Dataset.from_list([imitation.tokenize_with_labels(tokenizer, each, options) for each in shown])
     arguments = fit.arguments(SFTConfig, len(rows), rate=5e-5, scratch_rate=2e-3, max_length=None)
-    is_new = TrainingNotes.of(fit.base).scratch and "optim" not in fit.config.imitation.trainer
-    optimizer = muon.for_trainer(arguments) if is_new else None
     fit.run(
         SFTTrainer,
         tokenizer,
@@ -41,7 +38,7 @@ def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks
         args=arguments,
         train_dataset=rows,
         callbacks=list(callbacks),
-        optimizer_cls_and_kwargs=optimizer,
+        optimizer_cls_and_kwargs=muon.for_trainer(fit, arguments),
     )
 
 
