@@ -166,7 +166,7 @@ def _figures(graded: Sequence[_Graded]) -> MetricGroups:
         return _figure([said for row, said in graded if counts(row)])
 
     def by(group: Callable[[Example], str], counts: Callable[[Example], bool]) -> dict[str, Metrics]:
-        groups = defaultdict(list)
+        groups: dict[str, list[Answer]] = defaultdict(list)
         for row, said in graded:
             groups[group(row)] += [said] if counts(row) else []
         return {name: figure for name in sorted(groups) if (figure := _figure(groups[name]))}
