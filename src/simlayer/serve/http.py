@@ -122,7 +122,8 @@ def name_in_headers(scope: Scope) -> str:
 
 def name_in_query(scope: Scope) -> str:
     """The episode that a request's URL names, or an empty text."""
-    return parse_qs(scope["query_string"].decode("latin-1")).get("episode", [""])[0]
+    query: str = scope["query_string"].decode("latin-1")
+    return parse_qs(query).get("episode", [""])[0]
 
 
 def _check_request(data: Json, headers: Headers) -> JsonObject | None:

@@ -154,7 +154,7 @@ class Rl(Stage, frozen=True, kw_only=True):
         group: Answers to each prompt.
         updates: For each round of sampling. With one, no importance ratio would ever differ from 1.
         max_tokens: By default twice the longest true answer plus 64, or a quarter of the context after a teacher.
-        rubric_weight: The judge's share of the reward. The rest is for an exact reply.
+        rubric_weight: The judge's share of the reward. The rest is for a match.
     """
 
     group: Annotated[int, Meta(ge=2)] = 8
