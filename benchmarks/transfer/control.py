@@ -41,7 +41,7 @@ CONFIG = Config(
         trainer=policy.falling_after(300, 0.7) | FLOAT32,
     ),
     agent=Agent(
-        steps=130,
+        steps=160,
         batch=64,
         micro_batch=64,
         group=4,
@@ -52,7 +52,7 @@ CONFIG = Config(
         system="",
         partial_credit=False,
         checkpoint_every=20,
-        trainer=policy.turns_of(TURN_TOKENS) | policy.falling_after(130, 0.6) | FLOAT32 | KL,
+        trainer=policy.turns_of(TURN_TOKENS) | policy.falling_after(160, 0.7) | FLOAT32 | KL,
     ),
 )
 # Each is one token, so that a call has 6 tokens and not 20.
