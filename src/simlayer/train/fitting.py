@@ -161,7 +161,7 @@ class TrainerRun(Struct):
 
 def _has_bfloat16() -> bool:
     if torch.cuda.is_available():  # older cards emulate it, slowly, and Triton cannot compile it for them
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return torch.accelerator.is_available() or cpu_dtype() is torch.bfloat16
 
 
