@@ -16,11 +16,8 @@ from simlayer.train.agent.recipe import AgentJob, train_agent
 from simlayer.train.run_dir import DONE
 from transfer.study import progress_of
 
-STEADY = {"adam_beta2": 0.95, "lr_scheduler_type": "constant_with_warmup", "warmup_steps": 25}
-
 _CONTEXT = 1024
 _SPREAD = 0.06  # with the usual 0.02, a model this small takes several times as long to learn to copy a word
-_RECENT = 25
 
 
 def falling_after(steps, share):
@@ -79,8 +76,8 @@ def _give_tools(folder, *, listed):
     (folder / DONE).touch()
 
 
-def imitated(base, folder, config, shown, until=0.0):
-    """It stops early when the recent loss is down to `until`."""
+def imitated(base, folder, config, shown):
+    """The imitation stage of `train agent`, on these demonstrations."""
     if not (folder / DONE).exists():
         with recipe.in_this_process(recipe.Job(sources=(), model=str(base), output=folder, config=config)):
             from simlayer.train.agent import stages
@@ -88,24 +85,13 @@ def imitated(base, folder, config, shown, until=0.0):
 
             folder.mkdir(parents=True, exist_ok=True)
             fit = TrainerRun("imitation", str(base), folder, config, progress_of(folder))
-            stages.imitate(fit, shown, [_stopping_at(until)])
+            stages.imitate(fit, shown)
             fit.mark_done(TrainingNotes(scratch=TrainingNotes.of(base).scratch))
     return folder
 
 
-def _stopping_at(loss):
-    from transformers import TrainerCallback
-
-    class Stopping(TrainerCallback):
-        def on_log(self, args, state, control, **_):
-            recent = [entry["loss"] for entry in state.log_history[-_RECENT:] if "loss" in entry]
-            control.should_training_stop |= sum(recent) / len(recent) <= loss
-
-    return Stopping()
-
-
-def reinforced(base, folder, config, worlds, faults=(), factory=CurriculumEnvFactory):
+def reinforced(base, folder, config, worlds, faults=()):
     """`simlayer train agent WORLDS --model BASE --faults FAULTS`."""
     config = replace(config, agent=replace(config.agent, faults=list(faults)))
-    job = AgentJob(sources=worlds, model=str(base), output=folder, config=config, factory=factory)
+    job = AgentJob(sources=worlds, model=str(base), output=folder, config=config)
     return train_agent(replace(job, progress=progress_of(folder))).model

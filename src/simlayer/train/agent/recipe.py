@@ -1,7 +1,7 @@
 """`train agent`: warm-up, imitation, then reinforcement. The same command again goes on from where a run stopped."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -22,7 +22,7 @@ from simlayer.train import recipe, scratch
 from simlayer.train.agent.environments import PASS_RATES, CurriculumEnvFactory, PassRate
 from simlayer.train.agent.imitation import Demonstration, make_demonstrations
 from simlayer.train.agent.policy import CALL_TAGS, with_tools
-from simlayer.train.config import Agent, Evaluation, StageName
+from simlayer.train.config import Evaluation, StageName
 from simlayer.train.data.build import DEFAULT_CONTEXT, digest_of
 from simlayer.train.run_dir import DONE, RunFolder
 from simlayer.world.folder import expanded
@@ -40,8 +40,6 @@ class AgentJob(recipe.Job, kw_only=True):
     execute: bool = False
     imitate: bool = False
     warm_up: bool = False
-    # Another factory may play the episodes elsewhere, such as on a real server.
-    factory: Callable[[WorldSet, RolloutConfig, Agent], CurriculumEnvFactory] = CurriculumEnvFactory
 
 
 class AgentResult(Struct):
@@ -92,7 +90,7 @@ class _Run:
             partial_credit=options.partial_credit,
             retry=RetryPolicy(options.patience),
         )
-        self._factory = factory = job.factory(worlds, rollout_config, options)
+        self._factory = factory = CurriculumEnvFactory(worlds, rollout_config, options)
         self._round = options.batch * processes
         groups = options.steps * self._round // options.group
         self._rows = factory.rows(worlds.starts(seed, groups, training), job.progress)

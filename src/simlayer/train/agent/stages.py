@@ -24,7 +24,7 @@ from simlayer.train.fitting import TrainerRun
 log = logging.getLogger(__name__)
 
 
-def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks: Sequence[Any] = ()) -> None:
+def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration]) -> None:
     tokenizer = with_tools(fit.tokenizer(), fit.base)
     options = dict(fit.config.agent.trainer.get("chat_template_kwargs") or {})
     if not is_chat_template_prefix_preserving(tokenizer):  # as TRL does for its rollouts
@@ -37,7 +37,6 @@ def imitate(fit: TrainerRun, shown: Sequence[imitation.Demonstration], callbacks
         "loss",
         args=arguments,
         train_dataset=rows,
-        callbacks=list(callbacks),
         optimizer_cls_and_kwargs=muon.for_trainer(fit, arguments),
     )
 
