@@ -42,7 +42,7 @@ def test_the_schema_demands_a_patch_of_a_write_and_forbids_one_for_a_read(start,
     assert sim.state == {"notes": {"c": "third"}}
     write, read = server.requests
     assert fits(write, answers("Added", state_patch=ADD)) and not fits(write, answers("Added"))
-    assert fits(write, answers("No", True, state_patch=None)) and not fits(write, answers("Added", state_patch=[]))
+    assert fits(write, answers("No", True, state_patch=[])) and not fits(write, answers("Added", state_patch=[]))
     assert not fits(write, answers("Added", state_patch=[{"op": "add", "path": "/notes/c"}]))
     assert fits(read, answers("third")) and not fits(read, answers("third", state_patch=ADD))
 
@@ -85,6 +85,18 @@ def test_a_prompt_begins_as_the_last_did_whether_the_tool_returns_json_or_text(s
     first, second = server.requests
     assert first["messages"][0] == second["messages"][0]
     assert fits(first, answers({"a": [1, None]})) and not fits(second, answers({}, state_patch=[]))
+
+
+def test_keys_of_the_answer_that_slipped_into_the_reply_are_left_out(start, server):
+    server.will(answers({"id": "c", "is_error": False, "state_patch": ADD}, state_patch=ADD))
+    assert start().step("add_note").text == '{"id": "c"}'
+
+
+@pytest.mark.parametrize(("text", "is_stored"), [("The third\nnote", True), ("Buy milk", False)])
+def test_what_a_write_adds_must_come_from_its_call(start, server, text, is_stored):
+    server.will(answers("Added", state_patch=ADD))
+    (sim := start()).step("add_note", {"text": text})
+    assert (bool(sim.state["notes"]), not sim.sim_state.unexplained) == (is_stored, is_stored)
 
 
 def test_a_reply_stands_though_its_patch_was_cut_off(start, server):

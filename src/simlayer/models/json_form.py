@@ -72,16 +72,21 @@ class JsonBuilder(PromptBuilder):
         fields: JsonObject = {TEXT: reply, ERROR: {"type": "boolean"}}
         if question.wants_structure:
             fields[STRUCTURED] = _VALUE
-        if question.wants_patch or question.allows_patch:
-            fields[PATCH] = {"anyOf": [_patch_schema(question), {"type": "null"}]}
-        return _record(fields, optional=() if question.wants_patch else (PATCH,)) | _DEFINITIONS
+        patch = {PATCH: _patch_schema(question)} if question.wants_patch or question.allows_patch else {}
+        if not (question.wants_patch and question.always_changes):
+            return _record(fields | patch, optional=() if question.wants_patch else (PATCH,)) | _DEFINITIONS
+        success = _record(fields | {ERROR: {"enum": [False]}} | patch)
+        error = _record(fields | {ERROR: {"enum": [True]}, PATCH: patch[PATCH] | {"minItems": 0}})
+        return {"type": "object", "anyOf": [success, error]} | _DEFINITIONS
 
     def patch_schema(self, question: CallContext) -> JsonObject:
         return _record({PATCH: _patch_schema(question)}) | _DEFINITIONS
 
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         ask = "Answer again, with the JSON object alone."
-        return self._follow_up(prompt, said.strip() or "(nothing)", "That answer cannot be used", problem, ask)
+        if not said.strip() or self._count(said) > prompt.spare // 2:  # it would copy the note of a cut
+            said = "(an answer that is left out here)"
+        return self._follow_up(prompt, said.strip(), "That answer cannot be used", problem, ask)
 
     def patch_request(self, prompt: Prompt, reply: Observation, problem: str) -> list[Message]:
         ask = f'Give only the JSON Patch for it, as {{"{PATCH}": [...]}}.'
@@ -102,17 +107,17 @@ class JsonBuilder(PromptBuilder):
         lines = [
             "Answer this action with one JSON object.",
             f'"{TEXT}": what the environment returns. {question.request or ""}'.rstrip(),
-            f'"{ERROR}": true if {self._domain.failure}, else false.',
+            f'"{ERROR}": false, unless {self._domain.failure}.',  # a small model copies the first word
         ]
         if question.wants_structure:
             lines.append(f'"{STRUCTURED}": JSON that fits the outputSchema, or null for an error.')
         elif question.tool and question.tool.get("outputSchema") and not question.similar:
             lines.append("Unless it is an error, the observation is JSON that fits the outputSchema.")
         if question.wants_patch:
-            otherwise = "null for an error" if question.always_changes else "[] if nothing changes"
+            empty = "It is empty only for an error" if question.always_changes else "It is empty if nothing changes"
             lines.append(
                 f'"{PATCH}": what this action does to the state, as a JSON Patch: a list of {{"op": "add"|"replace"|'
-                f'"remove", "path": a JSON Pointer into the state, "value": ...}}, or {otherwise}. '
+                f'"remove", "path": a JSON Pointer into the state, "value": ...}}. {empty}. '
                 "Keep the state's layout, and store all of this action's data that a later read would show."
             )
         return "\n".join(lines)

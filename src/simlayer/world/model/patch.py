@@ -1,16 +1,18 @@
 """A model's JSON Patch, applied only if the state keeps the shape that rules and checks rely on."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Action
-from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in, pointer_key
+from simlayer.core.state import ABSENT, FrozenDict, Key, apply_patch, get_in, leaves, pointer_key
 from simlayer.models.answer import MalformedAnswer
 from simlayer.models.fitting import GAP
 
 _SIBLINGS = 20
+_WORD = re.compile(r"\w[\w.@-]+\w")
 
 
 def apply_model_patch(state: FrozenDict, patch: list[Json], action: Action, seen: Sequence[str]) -> FrozenDict:
@@ -25,6 +27,21 @@ def apply_model_patch(state: FrozenDict, patch: list[Json], action: Action, seen
             raise MalformedAnswer(f"operation {number}: {problem}")
         state = after
     return state
+
+
+def require_the_write(state: FrozenDict, patch: list[Json], action: Action) -> None:
+    """Raises `MalformedAnswer` for a valid patch that cannot be the effect of this write, which succeeded."""
+    if not patch:
+        raise MalformedAnswer("the action is a write that succeeded, so its patch cannot be empty")
+    only_adds = all(get_in(state, _path(state, operation["path"])) is ABSENT for operation in patch)
+    stored = _words([[operation["path"], jsontext.canonical(operation.get("value"))] for operation in patch])
+    if only_adds and (given := _words(action.arguments)) and given.isdisjoint(stored):
+        raise MalformedAnswer("what it adds has none of the action's data")
+
+
+def _words(value: Json) -> set[str]:
+    texts = (str(leaf).lower() for _, leaf in leaves(value) if type(leaf) in (str, int, float))
+    return {word for text in texts for word in _WORD.findall(text.replace("\\n", " "))}
 
 
 def _damage(state: FrozenDict, operation: JsonObject, given: set[str], seen: Sequence[str]) -> str | None:

@@ -41,6 +41,9 @@ def json_reply_of(fields: JsonObject, tool: ToolEntry, action: Action, examples:
     """As `reply_of`, from an answer in JSON."""
     if (value := fields.get(TEXT)) is None:
         raise MalformedAnswer(f'it has no "{TEXT}"')
+    if isinstance(value, dict):  # a model that closes one brace too few writes the answer's next keys inside it
+        own = [key for key in (answer.ERROR, answer.PATCH) if not any(f'"{key}"' in each.text for each in examples)]
+        value = {key: item for key, item in value.items() if key not in own}
     flagged, stated = fields.get(answer.ERROR) in (True, "true"), fields.get(answer.STRUCTURED)
     text = value if isinstance(value, str) else _as_recorded(value, examples)
     return _checked(text, flagged, NOT_JSON if stated is None else stated, tool, action, examples)

@@ -15,7 +15,7 @@ from simlayer.models.answer import PATCH, MalformedAnswer
 from simlayer.models.chat import GET_READY, ChatRequest, Completion, Message, UnusableAnswer
 from simlayer.world.built_in import BuiltIn, engine_outcome
 from simlayer.world.call import Call
-from simlayer.world.model.patch import apply_model_patch
+from simlayer.world.model.patch import apply_model_patch, require_the_write
 from simlayer.world.model.session import PromptSession
 from simlayer.world.sim_state import Outcome
 from simlayer.world.transitions import known_outcome
@@ -175,10 +175,9 @@ def _state_after(
         try:
             if (patch := session.patch(completion)) is None and not reply.failed:
                 raise MalformedAnswer(f"there is no {PATCH}")
-            # Taken at its word, an empty patch would hide the write from every later read and check.
-            if question.always_changes and not reply.failed and not patch:
-                raise MalformedAnswer("the action is a write that succeeded, so its patch cannot be empty")
             after = apply_model_patch(state, patch or [], question.action, session.prompt.seen)
+            if question.always_changes and not reply.failed:  # or else later reads and checks would miss the write
+                require_the_write(state, patch or [], question.action)
             if notes is not None:
                 after = session.state if after is state else FrozenDict(after | {NOTES: notes})
             return after if accept is None else accept(after, reply)
