@@ -26,7 +26,7 @@ _COVERED = 0.5  # with less of a query than this in every result, the corpus lac
 _MOST_AT_ONCE = 10  # queries or URLs in one call
 # How often a reply that is built from recorded pages is what the real tool would say. They are estimates.
 _CONFIDENCE: dict[Role, float] = {"search": 0.05, "page": 0.5, "article": 0.9, "lookup": 0.5}
-_GUESS_CONFIDENCE, _MODEL_CONFIDENCE = 0.02, 0.5
+_GUESS_CONFIDENCE, _MODEL_CONFIDENCE = 0.02, 0.3
 
 
 class Settings(Struct, kw_only=True):
