@@ -106,8 +106,7 @@ class PageWriter:
                     start = self.sentence(f"<it> {template} and", value, opener)
                 sentences.append(f"{start} {second}.")
             else:
-                whole = f"<it> {template}" if _is_predicate(template) else template
-                sentences.append(self.sentence(whole.removesuffix(".") + ".", value, opener))
+                sentences.append(self.sentence(as_sentence(template), value, opener))
         return " ".join(sentences)
 
     def fields(self) -> list[dict[str, str]]:
@@ -140,6 +139,11 @@ class PageWriter:
         else:
             self._last, self._fresh = self._short, False
         return self._last + ("'" if self._last.endswith("s") else "'s") if possessive else self._last
+
+
+def as_sentence(says: str) -> str:
+    """One of a column's `says`, with a subject and a full stop."""
+    return (f"<it> {says}" if _is_predicate(says) else says).removesuffix(".") + "."
 
 
 def _is_predicate(template: str) -> bool:

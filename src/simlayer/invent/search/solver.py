@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from random import Random
 
 from msgspec import Struct
 
+from simlayer.core.english import capitalize
 from simlayer.core.jsontext import JsonObject
 from simlayer.invent.search.loading import load_themes
-from simlayer.invent.search.plans import Answer, Plan, TableQuery, carry_out
+from simlayer.invent.search.plans import Answer, Lookup, NamedRow, Plan, TableQuery, carry_out
+from simlayer.invent.search.prose import as_sentence
 from simlayer.invent.search.questions import interpret
 from simlayer.invent.search.reading import lists_members, mentions, names_in, read_members, read_value
+from simlayer.invent.search.templates import fill
 from simlayer.invent.search.theme import Column, Table, Theme, Value
 
 Call = Callable[[str, JsonObject], str]  # from a tool's name and arguments to the text of its reply
@@ -33,9 +37,18 @@ def solve(question: str, call: Call, *, themes: Sequence[Theme] | None = None, s
 
 def _written(plan: Plan, answer: Answer) -> str:
     if not isinstance(plan, TableQuery):
-        return str(answer[0][0])
+        return f"{_sentence(plan, str(answer[0][0]))}\nAnswer: {answer[0][0]}"
     grid: list[Sequence[Value | None]] = [plan.headings, ["---"] * len(plan.headings), *answer]
     return "\n".join(f"| {' | '.join('' if cell is None else str(cell) for cell in row)} |" for row in grid)
+
+
+def _sentence(plan: Lookup, value: str) -> str:
+    """The fact in words, since a small policy that imitates bare values often gives that of the wrong field."""
+    table, named = plan.column.table, plan.subject
+    mention = table.called(named.name) if isinstance(named, NamedRow) else f"that {table.noun}"
+    slots = {"it": mention, "its": f"{mention}'s", "": value}
+    said = fill(as_sentence(plan.column.says[0]), Random(0), slots.__getitem__)
+    return said if table.code and isinstance(named, NamedRow) and said.startswith(named.name) else capitalize(said)
 
 
 class _Result(Struct, frozen=True):
