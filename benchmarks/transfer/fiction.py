@@ -2,100 +2,126 @@
 
     cd benchmarks && python -m transfer.fiction -o DIR
 
-It needs Debian's list of packages (`apt-get update`), and downloads the policy.
+It needs Debian 12, after `apt-get update` and `apt-get install manpages-dev groff-base`, and downloads the policy.
+Each seed has worlds and questions of its own, and every arm gets the same questions. A pilot, such as `--seeds 0`, is
+tested on Debian's index alone: the manual pages are for the reported seeds.
 """
 
-from itertools import islice
+import gc
+import os
+from functools import cache
+from random import Random
 
+from filelock import FileLock
 from msgspec.structs import replace
 
-from simlayer.adapters.world_set import WorldSet
+import simlayer
+from simlayer.formats.functions import SYSTEM
 from simlayer.invent.search.loading import load_themes
-from simlayer.runtime.rollout import Rollout, RolloutConfig
-from simlayer.train.config import Agent, Config, Imitation, Lora
-from transfer import policy, report, search_tasks
-from transfer.playing import Player
-from transfer.search_tasks import CALLS
-from transfer.study import SEEDS, folder_for, in_workers, once
+from simlayer.models import open_model
+from simlayer.train.config import Config, Imitation, Lora
+from transfer import policy, real_corpora, report, search_tasks, study
+from transfer.search_agent import Harness, play
+from transfer.search_questions import FORM, OUTCOMES, PASSED, outcome
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-UNSEEN = ("courts", "mountains", "wine")
-REAL, INVENTED = "Real: Debian's packages", "Invented: unseen themes"
-UNTRAINED, IMITATED, REINFORCED = "Untrained", "Imitation, before RL", "After RL"
-HELD_OUT, TURN_TOKENS = {REAL: 80, INVENTED: 40}, 64
-
+MODEL = "ibm-granite/granite-4.0-350m"
 CONFIG = Config(
-    lora=Lora(rank=16, last_layers=15),
-    imitation=Imitation(tasks=96, batch=2, learning_rate=1e-3, checkpoint_every=16),
-    agent=Agent(
-        steps=15,
-        batch=16,
-        micro_batch=2,
-        group=4,
-        learning_rate=2e-4,
-        temperature=0.8,
-        max_turns=CALLS,
-        max_tokens=700,
-        system="",
-        checkpoint_every=4,
-        trainer=policy.turns_of(TURN_TOKENS),
-    ),
+    lora=Lora(rank=16, last_layers=14),
+    imitation=Imitation(tasks=48, batch=2, checkpoint_every=4),
 )
+SEEDS = range(1, 9)
+
+DEBIAN, MANUAL = "Debian's index", "Manual pages"
+QUESTIONS = {DEBIAN: 36, MANUAL: 23}  # for each seed
+
+_PLAIN = Harness(system=SYSTEM)  # the prompt that `train agent` trains with
+# Of the prompts tried on the pilot's questions, the best for the untrained model. With most it never opens a page.
+_TUNED = Harness(
+    system="You are a research assistant. Search snippets never contain the answer. After every web_search you must "
+    "call web_extractor with a URL from the results.",
+    prompt="{} Search for it, then open the page, then answer in one short sentence.",
+)
+PLAIN, TUNED, HANDED, TRAINED = "Untrained", "Untrained, tuned prompt", "Untrained, handed the page", "Trained"
+ARMS = {
+    "Untrained, no tools": Harness(prompt="{} Give your best guess, in one short sentence.", tools=False, tokens=64),
+    PLAIN: _PLAIN,
+    TUNED: _TUNED,
+    HANDED: Harness(prompt="{} Answer in one short sentence.", opened=True),
+    TRAINED: _PLAIN,
+}
 
 
-def worlds_of(folder, seed):
-    train = search_tasks.invented(folder / "train", load_themes(without=UNSEEN), seed)
-    return train, search_tasks.invented(folder / "test", load_themes(UNSEEN), seed)
-
-
-def evaluate(model, folder, seed, condition):
-    """Each seed has questions of its own."""
-    library, count = (
-        WorldSet(folder.parent / "debian" if condition == REAL else worlds_of(folder, seed)[1]),
-        HELD_OUT[condition],
-    )
-    starts = (
-        islice(library.starts(seed), seed * count, (seed + 1) * count)
-        if condition == REAL
-        else library.starts(seed, count)
-    )
-    rollouts = [Rollout.start(library.world(each.world), each.task, each.seed, [], RolloutConfig()) for each in starts]
-    return Player(model, CALLS, TURN_TOKENS, at_once=16).play(rollouts)
-
-
-def trained(folder, config, arm):
-    if arm == UNTRAINED:
-        return policy.downloaded(MODEL, folder / "untrained", lists_tools=True)
-    train, _ = worlds_of(folder, config.seed)
-    base = policy.downloaded(MODEL, folder / "base", lists_tools=False)
-    before = policy.imitated(base, folder / "imitation", config, policy.solutions([train], config))
-    return before if arm == IMITATED else policy.reinforced(before, folder / "reinforced", config, [train])
-
-
-def episodes(folder, config, arm):
-    model = trained(folder, config, arm)
+def questions_of(home, seed):
+    """By corpus, its world and the seed's questions. Every pilot has the same ones, which no reported seed has."""
+    with FileLock(home / "corpora.lock"):
+        pilot, reported = QUESTIONS[DEBIAN], len(SEEDS)
+        packages = real_corpora.questions_in(home / "debian", pilot * (1 + reported), real_corpora.debian)
+        if seed not in SEEDS:
+            return {DEBIAN: (home / "debian", packages[:pilot])}
+        functions = real_corpora.questions_in(home / "manual", QUESTIONS[MANUAL] * reported, real_corpora.manual)
     return {
-        condition: once(
-            folder / "episodes" / f"{report.slug(f'{arm} {condition}')}.json",
-            lambda condition=condition: evaluate(model, folder, config.seed, condition),
-        )
-        for condition in (REAL, INVENTED)
+        corpus: (home / name, Random(0).sample(questions, len(questions))[SEEDS.index(seed) :: reported])
+        for corpus, name, questions in ((DEBIAN, "debian", packages[pilot:]), (MANUAL, "manual", functions))
     }
 
 
-def run(folder, config, seeds):
-    """The episodes by arm, seed and condition."""
-    search_tasks.debian(folder / "debian", HELD_OUT[REAL] * (max(seeds) + 1))
-    runs, arms = (
-        [(folder / f"seed-{seed}", replace(config, seed=seed)) for seed in seeds],
-        (REINFORCED, IMITATED, UNTRAINED),
-    )
-    played = iter(
-        in_workers([(trained, *run, IMITATED) for run in runs], [(episodes, *run, arm) for arm in arms for run in runs])
-    )
-    return dict(reversed({arm: [next(played) for _ in runs] for arm in arms}.items()))
+def trained(folder, seed):
+    """The first stage of `simlayer train agent --imitate`."""
+    config, worlds = replace(CONFIG, seed=seed), search_tasks.invented(folder / "train", load_themes(), seed)
+    return policy.imitated(MODEL, folder / "imitation", config, policy.solutions([worlds], config))
 
+
+def run_seed(folder, seed):
+    # Each turn is cached as it ends, so a run that is killed loses little.
+    os.environ["SIMLAYER_CACHE_DIR"] = str(folder.parent / "cache")
+    corpora, progress = questions_of(folder.parent, seed), study.progress_of(folder)
+    model_of = cache(lambda is_trained: open_model(str(trained(folder, seed)) if is_trained else MODEL))
+    played = {arm: {} for arm in ARMS}
+    for done, (arm, harness) in enumerate(ARMS.items(), 1):
+        for corpus, (world, questions) in corpora.items():
+            episodes = study.once(
+                folder / "episodes" / f"{report.slug(f'{arm} {corpus}')}.json",
+                lambda: play(model_of(arm == TRAINED), harness, simlayer.load(world), questions),  # noqa: B023
+            )
+            played[arm][corpus] = list(zip(questions, episodes, strict=True))
+        progress("arms", done, len(ARMS))
+    model_of.cache_clear()
+    gc.collect()
+    return figures_of(played)
+
+
+def figures_of(played):
+    """`played` has pairs of a question and its episode, by arm and corpus."""
+
+    def by_arm(measure):
+        return {arm: {corpus: measure(pairs) for corpus, pairs in row.items()} for arm, row in played.items()}
+
+    def share(*wanted):
+        return by_arm(lambda pairs: report.percent(outcome(*pair) in wanted for pair in pairs))
+
+    shares, corpora = {name: share(name) for name in OUTCOMES}, played[TRAINED]
+    failures = {
+        f"Failures, {corpus}": {
+            arm: {name: shares[name][arm][corpus] for name in reversed(OUTCOMES) if name != PASSED}
+            for arm in (PLAIN, TUNED, TRAINED)
+        }
+        for corpus in corpora
+    }
+    notes = {
+        "questions": {corpus: [[q.prompt, q.answer] for q, _ in pairs] for corpus, pairs in corpora.items()},
+        "answers": by_arm(lambda pairs: [episode["answer"] for _, episode in pairs]),
+        "at a limit": by_arm(lambda pairs: sum(episode["at_limit"] for _, episode in pairs)),
+    }
+    return {"Passed": shares[PASSED], "Right value in any form": share(PASSED, FORM), **failures, "notes": notes}
+
+
+EXPERIMENT = study.Experiment(
+    name="fiction",
+    settings=[MODEL, CONFIG, QUESTIONS, ARMS],
+    seeds=SEEDS,
+    run_seed=run_seed,
+    differences=[(TRAINED, PLAIN), (TRAINED, TUNED)],
+)
 
 if __name__ == "__main__":
-    output = folder_for(__doc__, [MODEL, UNSEEN, HELD_OUT, CONFIG])
-    report.write(output, "Answered", run(output, CONFIG, SEEDS), [(REINFORCED, UNTRAINED), (REINFORCED, IMITATED)])
+    study.main(EXPERIMENT, __doc__)
