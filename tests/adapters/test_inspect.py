@@ -27,6 +27,14 @@ TASKS = [
 ]
 
 
+REFUSING = [
+    {"id": "idle", "prompt": "Do nothing.", "checks": [{"not_called": "draw"}]},
+    {"id": "tried", "prompt": "Do not draw.", "checks": [{"not_called": "draw"}]},
+    {"id": "order", "prompt": "Try twice.", "checks": ["pluck(calls, 'applied') == [false, true, true, false]"]},
+]
+BAD_DRAW = ["draw", {"label": 7}]
+
+
 def setting(key, value):
     return ["set", {"key": key, "value": value}]
 
@@ -39,10 +47,14 @@ TURNS = {
     "Set b and c.": [[setting("b", 2), setting("c", 3)]],
     "Set z.": [[["get", {"key": "z"}]], [setting("z", "x" * 20000)], [["get", {"key": "z"}]]],
     "Set b.": ["To what?", [setting("b", 7)]],
+    "Set c.": [[["submit_answer", {"answer": "To what?"}]], [setting("c", 7)]],
     "mixing": [[["scramble", {}]], [["list", {}]]],
     "cut": ["It is 1, and..."],
     "looping": [[["list", {}]]] * 9,
     "musing": ["Is it 1? It is 1."] * 9,
+    "Do nothing.": [],
+    "Do not draw.": [[BAD_DRAW]],
+    "Try twice.": [[BAD_DRAW], [["draw", {}]], [["draw", {}]], [BAD_DRAW]],
     "Draw.": [
         [
             [
@@ -93,6 +105,9 @@ def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inspect")
     with_tasks(folder / "store", *TASKS)
     with_tasks(folder / "shapes", {"id": "draw", "prompt": "Draw.", "checks": [{"called": "draw"}]}, spec=SHAPES)
+    with_tasks(folder / "refusing", *REFUSING, spec=SHAPES)
+    knows = {"id": "knows", "prompt": "Set c.", "user": {"knows": [{"say": "To 7."}]}, "checks": ["state.items.c == 7"]}
+    with_tasks(folder / "talk", knows)
     with socket.socket() as deaf:  # a model's server that is down
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
@@ -161,6 +176,25 @@ def test_a_void_episode_is_an_error_with_no_score_and_the_other_samples_go_on(lo
 def test_other_agents_and_solvers_work_and_a_thought_at_the_limit_is_no_answer(logs):
     assert verdicts(logs["react"]) == {"copy": PASSED, "musing": FAILED}
     assert verdicts(logs["generate"]) == {"copy": PASSED}
+
+
+def test_the_react_agent_has_the_tools_and_hears_the_user_and_its_thought_is_no_answer(logs):
+    assert verdicts(logs["own_react"]) == {"knows": PASSED}
+    (sample,) = logs["own_react"]["samples"]["knows"]
+    assert "The user replies: To 7." in sample["tool_errors"][0]
+    assert sample["score"]["answer"] == "It is 1."
+
+
+@pytest.mark.parametrize("solver", ["bare_react", "other_tools"])
+def test_a_solver_that_hides_the_tools_gets_an_error_and_no_pass(logs, solver):
+    (sample,) = logs[solver]["samples"]["idle"]
+    assert (logs[solver]["status"], sample["score"]) == ("error", None)
+    assert "none of the world's tools" in sample["error"]
+
+
+@pytest.mark.parametrize("log", ["refused", "refused_rescored"])
+def test_checks_see_a_call_that_inspect_refused_once_and_in_its_place(logs, log):
+    assert verdicts(logs[log]) == {"idle": PASSED, "tried": FAILED, "order": PASSED}
 
 
 def test_a_retried_sample_starts_afresh(logs):

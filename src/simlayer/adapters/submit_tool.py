@@ -20,6 +20,13 @@ def submit_name(rollout: Rollout) -> str:
     return name
 
 
+def follow_up(rollout: Rollout, answer: str) -> str | None:
+    """What the tool replies if the task's user has more to say, so that this answer does not end the episode."""
+    if not rollout.follow_up(answer):
+        return None
+    return f"The user replies: {rollout.user.exchanges[-1].reply}\n\nGo on, and then call {submit_name(rollout)} again."
+
+
 def submitted(name: str, arguments: JsonObject) -> str | Observation:
     """The answer in a call of the tool, or else the error to reply with."""
     if "answer" not in arguments:

@@ -236,6 +236,12 @@ class Simulation:
             else:
                 self.sim_state = stepping.observe(self.world, self.config, self.sim_state, action, truth)
 
+    def note_refusal(self, tool: str, arguments: JsonObject, text: str, server: str | None) -> None:
+        """For a harness that refused a call itself: it takes no effect, but checks and constraints see the attempt."""
+        call = self.world.parse_call(tool, arguments, server)
+        with self._lock:
+            self._advance(call, transitions.refuse(self.sim_state, call[0], Observation(text, is_error=True))[1])
+
     def passwords_in(self, action: Action, *, performed: bool) -> list[str]:
         """For a recorder: what `action` would type into password fields of the screen that the agent last saw."""
         if performed:

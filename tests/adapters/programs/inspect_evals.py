@@ -8,10 +8,11 @@ from inspect_ai import eval, score
 from inspect_ai.agent import react
 from inspect_ai.log import read_eval_log
 from inspect_ai.model import ChatMessageAssistant, ModelOutput, ModelUsage, get_model
-from inspect_ai.solver import generate, solver
-from inspect_ai.tool import ToolCall
+from inspect_ai.solver import generate, solver, use_tools
+from inspect_ai.tool import ToolCall, think
 
 from simlayer.adapters import inspect_task, inspect_tools
+from simlayer.adapters.inspect_ai.solvers import react_agent
 from simlayer.adapters.inspect_ai.task import verdict
 
 TURNS, DOWN = json.loads(sys.argv[1]), sys.argv[2]
@@ -24,13 +25,13 @@ async def speak(messages, tools, *_):
     offered.update({tool.name: tool.parameters.model_dump(exclude_none=True) for tool in tools})
     turns = TURNS[next(message.text for message in messages if message.role == "user")]
     at = sum(message.role == "assistant" for message in messages)
-    last = [["submit", {"answer": "It is 1."}]] if any(tool.name == "submit" for tool in tools) else "It is 1."
+    last = [[tool.name, {"answer": "It is 1."}] for tool in tools if tool.name.startswith("submit")] or "It is 1."
     turn = turns[at] if at < len(turns) else last
     if isinstance(turn, str):
         output = ModelOutput.from_content("m", turn, stop_reason="max_tokens" if turn.endswith("...") else "stop")
     else:
         calls = [ToolCall(f"c{at}{n}", name, arguments) for n, (name, arguments) in enumerate(turn)]
-        output = ModelOutput.from_message(ChatMessageAssistant(content="", tool_calls=calls), "tool_calls")
+        output = ModelOutput.from_message(ChatMessageAssistant(content="Hm.", tool_calls=calls), "tool_calls")
     output.usage = ModelUsage(total_tokens=1)  # or the mock would fetch a tokenizer
     return output
 
@@ -77,6 +78,7 @@ def summary(log):
                 "error": sample.error and sample.error.message,
                 "retries": len(sample.error_retries or ()),
                 "seed": sample.metadata["seed"],
+                "tool_errors": [e.error.message for e in sample.events if e.event == "tool" and e.error],
                 "said": [message.text for message in sample.messages if message.role == "user"],
                 "replies": [[m.text, m.error and m.error.message] for m in sample.messages if m.role == "tool"],
             }
@@ -89,12 +91,19 @@ store = inspect_task("store", max_guesses=0)
 plain = run(store, epochs=2, turn_limit=6)
 faulty = inspect_task("store", faults="error")
 down = inspect_task("store", world_model="world", world_base_url=DOWN, patience=0)
+refusing = inspect_task("refusing")
+refused = run(refusing)
 logs = {
     "plain": plain,
     "rescored": score(plain, verdict(), model="mockllm/model", action="overwrite", display="none"),
     "faults": run(faulty, sample_id="copy", epochs=6),
     "void": run(down, sample_id=["mixing", "copy"]),
     "react": run(store, solver=react(tools=[inspect_tools()], attempts=2), sample_id=["copy", "musing"], turn_limit=4),
+    "own_react": run(inspect_task("talk"), solver=react_agent(prompt="Be brief.")),
+    "bare_react": run(refusing, solver=react(), sample_id="idle"),
+    "other_tools": run(refusing, solver=[use_tools(think()), generate()], sample_id="idle"),
+    "refused": refused,
+    "refused_rescored": score(refused, verdict(), model="mockllm/model", action="overwrite", display="none"),
     "generate": run(store, solver=generate(), sample_id="copy"),
     "retried": run(store, solver=crashing_once(), sample_id="errors", retry_on_error=1),
     "crashed": run(store, solver=crashing_once(), sample_id="copy", score_on_error=True),

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from starlette.types import Receive, Scope, Send
 
 from simlayer.adapters.http_trainer.episodes import TrainingEpisode
-from simlayer.adapters.submit_tool import SUBMIT_TOOL, submit_name, submitted
+from simlayer.adapters.submit_tool import SUBMIT_TOOL, follow_up, submit_name, submitted
 from simlayer.adapters.world_settings import WorldSettings
 from simlayer.core import jsontext
 from simlayer.core.errors import SimlayerError
@@ -74,9 +74,8 @@ class GradedEpisode(TrainingEpisode):
     async def _take_answer(self, arguments: JsonObject) -> Observation:
         if not isinstance(answer := submitted(self._submit, arguments), str):
             return answer
-        if await asyncio.to_thread(self.rollout.follow_up, answer):
-            said = self.rollout.user.exchanges[-1].reply
-            return Observation(f"The user replies: {said}\n\nGo on, and then call {self._submit} again.")
+        if said := await asyncio.to_thread(follow_up, self.rollout, answer):
+            return Observation(said)
         await self._grade(answer)
         return Observation(OVER)
 

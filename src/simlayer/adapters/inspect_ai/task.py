@@ -1,7 +1,5 @@
-"""The task: a sample for each of the worlds' tasks, a plain tool loop, and the rollout's own verdict as the score."""
+"""The task: a sample for each of the worlds' tasks, and the rollout's own verdict as the score."""
 
-from contextlib import suppress
-from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from random import Random
@@ -13,22 +11,20 @@ import msgspec
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
 from inspect_ai.log import transcript
-from inspect_ai.model import ChatMessageSystem, ChatMessageUser
 from inspect_ai.scorer import CORRECT, INCORRECT, SampleScore, Score, Target, accuracy, metric, scorer, stderr
 from inspect_ai.solver import Generate, TaskState, solver
 
 from simlayer.adapters.inspect_ai import episode
-from simlayer.adapters.inspect_ai.tools import WorldTools
+from simlayer.adapters.inspect_ai.solvers import CUT_OFF, tool_loop
+from simlayer.adapters.inspect_ai.tools import sample_tools, source_was_used
 from simlayer.adapters.world_settings import WorldSettings, open_once
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError, SimlayerError
-from simlayer.formats.functions import SYSTEM
 from simlayer.runtime.conditions import condition_of
-from simlayer.runtime.rollout import Ending, EpisodeOver, Rollout
+from simlayer.runtime.rollout import Ending, Rollout
 
 _MAX_TURNS = 100
 _SCORING = ("span_begin", "scorers")  # from this event on, a model that speaks is a scorer's
-_CUT_OFF = ("max_tokens", "model_length", "content_filter")
 
 
 def make_task(settings: WorldSettings, faults: Any, seed: int) -> Task:
@@ -79,27 +75,7 @@ def start_episode(settings: dict[str, Any]) -> Any:
         )
         episode.begin(opened, given["world"], rollout)
         state.user_prompt.text = rollout.prompt
-        state.tools = await WorldTools().tools()
-        return state
-
-    return solve
-
-
-@solver
-def tool_loop() -> Any:
-    """Call the model until it answers without a tool call, and the task's user has nothing to add."""
-
-    async def solve(state: TaskState, generate: Generate) -> TaskState:
-        state.messages.insert(0, ChatMessageSystem(content=SYSTEM))
-        with suppress(EpisodeOver):
-            while not (await episode.current()).stopped:
-                state = await generate(state, tool_calls="single")
-                if state.output.stop_reason in _CUT_OFF:
-                    break
-                if not state.output.message.tool_calls:
-                    if not (said := await episode.advance(partial(Rollout.reply_to, message=state.output.completion))):
-                        break
-                    state.messages.append(ChatMessageUser(content=said))
+        state.tools = await sample_tools()
         return state
 
     return solve
@@ -130,7 +106,9 @@ def verdict() -> Any:
 
     async def score(state: TaskState, target: Target) -> Score:
         rollout = await episode.current()
-        ending = _interruption() or (
+        events = list(takewhile(lambda each: (each.event, getattr(each, "type", "")) != _SCORING, transcript().events))
+        _check_tools_offered(rollout, events)
+        ending = _interruption(events) or (
             None if _has_answered(state, rollout) else Ending("call_limit", "it gave no answer")
         )
         answer = None if ending else state.output.completion
@@ -148,10 +126,21 @@ def verdict() -> Any:
     return score
 
 
-def _interruption() -> Ending | None:
+def _check_tools_offered(rollout: Rollout, events: list[Any]) -> None:
+    """A model that is kept from the tools would fail most tasks in silence, and pass those that forbid a call."""
+    offers = [{tool.name for tool in event.tools} for event in events if event.event == "model"]
+    reached = source_was_used() or rollout.sim.sim_state.steps or any(rollout.functions.keys() & o for o in offers)
+    if offers and rollout.functions and not reached:
+        raise InputError(
+            "the solver gave the model none of the world's tools; use `--solver simlayer/react_agent`, or add "
+            "`simlayer.adapters.inspect_tools()` to its tools"
+        )
+
+
+def _interruption(events: list[Any]) -> Ending | None:
     """A limit or an error after the model last spoke. Only the transcript tells a scorer of one."""
     ending = None
-    for event in takewhile(lambda each: (each.event, getattr(each, "type", "")) != _SCORING, transcript().events):
+    for event in events:
         match event.event:
             case "model":
                 ending = None
@@ -167,4 +156,4 @@ def _has_answered(state: TaskState, rollout: Rollout) -> bool:
     if not (output := state.output).choices:
         return bool(output.completion)
     calls = output.message.tool_calls or ()
-    return output.stop_reason not in _CUT_OFF and not (calls and all(c.function in rollout.functions for c in calls))
+    return output.stop_reason not in CUT_OFF and not (calls and all(c.function in rollout.functions for c in calls))

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from inspect_ai.tool import Tool, ToolDef, ToolError, ToolParam, ToolParams, ToolSource
+from inspect_ai.util import store
 
 from simlayer.adapters.inspect_ai import episode
 from simlayer.core import records
@@ -15,13 +16,25 @@ from simlayer.runtime.rollout import OVER, EpisodeOver
 
 _NESTING = ("$ref", "$defs", "definitions", "allOf", "anyOf", "oneOf", "properties", "items", "additionalProperties")
 _DEEPEST_REFERENCE = 4  # written out, types that all refer to each other grow exponentially
+_SOURCE_USED = "simlayer:source_used"
 
 
 class WorldTools(ToolSource):
     """Samples differ in their tools, so an agent asks this for the current sample's."""
 
     async def tools(self) -> list[Tool]:
-        return [_as_tool(name, tool) for name, tool in (await episode.current()).functions.items()]
+        tools = await sample_tools()
+        store().set(_SOURCE_USED, True)
+        return tools
+
+
+def source_was_used() -> bool:
+    """Whether the sample's solver asked `WorldTools`. It may then show the tools to its model in any form."""
+    return _SOURCE_USED in store()
+
+
+async def sample_tools() -> list[Tool]:
+    return [_as_tool(name, tool) for name, tool in (await episode.current()).functions.items()]
 
 
 def _as_tool(name: str, tool: records.Tool) -> Tool:
