@@ -34,6 +34,31 @@ def test_any_route_to_the_changes_passes_and_any_further_change_fails(tmp_path, 
     assert graded(world, *direct, ("scramble",)).status == "inconclusive"
 
 
+NUMBERED = """
+format: 1
+domain: mcp
+defaults: {notes: {}, last_id: 3, best: 0}
+tools: [{name: add}]
+rules:
+- tool: add
+  let: {new_id: "${before.last_id + 1}"}
+  change:
+  - {set: "state.notes[new_id]", value: note}
+  - {set: state.last_id, value: "${max(state.last_id, new_id)}"}
+  - {set: state.best, value: "${max(state.best, args.score)}"}
+  text: OK
+tasks:
+- {id: add, prompt: Add one., checks: [{changes: [{at: [notes, <any>], to: note}]}]}
+"""
+
+
+@pytest.mark.parametrize(("score", "status"), [(0, "passed"), (9, "failed")])
+def test_the_last_id_need_not_be_listed_but_another_maximum_must(tmp_path, score, status):
+    sim = simlayer.load(make_world(tmp_path / "world", NUMBERED)).start(task="add")
+    sim.step("add", {"score": score})
+    assert sim.grade().status == status
+
+
 def test_any_stands_for_one_key_or_value(tmp_path):
     change = {"at": ["items", "<any>"], "to": {"id": "<any>", "text": "hi"}}
     world = world_with(tmp_path, {"checks": [{"changes": [change]}]})

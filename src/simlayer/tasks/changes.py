@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Final
 
 from msgspec import UNSET
@@ -79,9 +79,16 @@ def counters(world: WorldDefinition) -> set[str]:
     for rule in world.spec.rules:
         for change in rule.change:
             if place := re.match(r"state\.(\w+)", change.place):
-                counts = re.fullmatch(rf"(?:\$\{{)?{place[0]} \+ (?:1|len\(.*\))\}}?", str(change.value))
+                counts = _counts_up(place[1], str(change.value), rule.let.values())
                 (counted if counts and change.set and len(rule.change) > 1 else others).add(place[1])
     return counted - others
+
+
+def _counts_up(key: str, value: str, lets: Iterable[Json]) -> bool:
+    """Whether `value` adds to the key, or raises it to an id that the rule has made by adding to it."""
+    if re.match(rf"(?:\$\{{)?max\((?:get\()?state\.{key},", value):
+        return any(re.search(rf"before\.{key}\b[^+]* \+ \d", str(source)) for source in lets)
+    return bool(re.fullmatch(rf"(?:\$\{{)?state\.{key} \+ (?:1|len\(.*\))\}}?", value))
 
 
 def outcome(world: WorldDefinition, state: JsonObject, ignored: Collection[str]) -> JsonObject:
