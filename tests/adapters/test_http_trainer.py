@@ -327,7 +327,9 @@ def test_the_manuals_trainer_runs_and_the_agents_token_is_not_the_trainers(folde
     [
         ("--trainer-port 0", "needs --port"),
         ("--port 0 --max-calls 5", "need --trainer-port"),
-        ("--port 0 --trainer-port 0 --task copy", "no use for --task"),
+        ("--port 0 --trainer-port 0 --task copy", "no use for --task:"),
+        ("--port 0 --trainer-port 0 -o log.jsonl", "no use for --log:"),
+        ("--port 0 --trainer-port 0 --faults error,lost_reply", "give one kind of fault .* to mix kinds"),
         ("--port 0 --trainer-port 0 --faults eror", "did you mean 'error'"),
         ("--port 0 --trainer-port 0", "must differ from SIMLAYER_TOKEN"),
     ],

@@ -85,6 +85,12 @@ def condition_of(world: World, faults: Any) -> FaultScenario:
     if faults == CLEAN:
         return FaultScenario(CLEAN, [])
     faults = decode_json_list(faults)
+    names = split_names([faults]) if isinstance(faults, str) and faults not in world.fault_profiles else faults
+    if isinstance(names, list) and len(names) > 1 and all(isinstance(name, str) for name in names):
+        raise InputError(
+            f"give one kind of fault or one profile here, not {', '.join(names)}; to mix kinds, give a list such as "
+            '[{"kind": "error", "rate": 0.2}, {"kind": "lost_reply", "rate": 0.2}]'
+        )
     if isinstance(faults, str) and faults not in world.fault_profiles:
         kinds = with_kinds(domain(world.domain).faults)
         if kinds.get(faults):  # a broken plug-in raises here

@@ -78,10 +78,10 @@ def serve(
     if training.trainer_port is not None:
         if port is None:
             raise InputError("--trainer-port needs --port, for the agents")
-        if starting != Starting(faults=starting.faults) or log or episode or print_config:
+        given = asdict(starting) | {"faults": None, "log": log, "episode": episode, "print-config": print_config}
+        if unused := [f"--{name}" for name, value in given.items() if value]:
             raise InputError(
-                "--trainer-port has no use for --task, --seed, --instruction, --strict, --episode, --log or "
-                "--print-config: each reset starts an episode, and gives its config"
+                f"--trainer-port has no use for {', '.join(unused)}: the trainer starts and logs each episode"
             )
     if rest and (port is None or print_config or episode):
         raise InputError("--rest needs --port, and has no use for --print-config or --episode")
