@@ -166,12 +166,24 @@ def test_faults_fire_and_a_void_episode_has_no_reward(tmp_path):
             assert "void" in run.rewards()
 
 
-def test_a_rest_api_is_served_as_itself_too(tmp_path):
-    spec = "format: 2\ndomain: http\ntools: [{name: GET /ping}]\nrules: [{tool: GET /ping, text: '200 pong'}]"
+def test_a_name_stays_with_its_task_when_others_are_added(tmp_path):
+    first, second = (COPY | {"id": name} for name in ("質問", "削除"))
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+    alone = export(with_tasks(tmp_path / "a/wörld", second), tmp_path / "alone").tasks
+    assert export(with_tasks(tmp_path / "b/wörld", first, second), tmp_path / "both").tasks[1:] == alone
+    assert alone[0].startswith("world-")
+
+
+def test_a_rest_api_is_served_as_itself_too_and_its_routes_are_listed_beside_other_tools(tmp_path):
+    spec = "format: 2\ndomain: http\ntools: [{name: GET /ping}, {name: help}]\n"
+    spec += "rules: [{tool: GET /ping, text: '200 pong'}]"
     ping = {"id": "ping", "prompt": "Ping.", "checks": [{"called": "GET /ping"}]}
     export(with_tasks(tmp_path / "api", ping, spec=spec), tmp_path / "tasks")
     assert "REST API" in (tmp_path / "tasks/api-ping/instruction.md").read_text()
     with trial(tmp_path / "tasks/api-ping", tmp_path) as run:
+        names = [json.loads(line)["name"] for line in run.shell("world").stdout.splitlines()]
+        assert names == ["GET__ping", "help", "submit_answer"]
         assert "pong" in httpx2.get(f"{run.url}/ping").text
         run.shell("""world submit_answer '{"answer": "Done."}'""")
         assert run.rewards() == PASSED

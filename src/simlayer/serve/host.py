@@ -44,6 +44,7 @@ class Host:
         self.world, self.start, self.episode_log = world, start, episode_log
         self.may_wait = world.model is not None  # whether a call can take long, so that others must get past it
         self.initial_observation: str | None = None  # if it is not the world's own
+        self.lists_routes = False  # over MCP, even beside other tools
         self.forgets = False  # the oldest steps of a long episode, which nobody is going to grade
         self.failures = 0  # calls that the simulator could not answer
         self._surfaces: dict[str | None, Surface] = {}
@@ -51,7 +52,7 @@ class Host:
     def surface(self, server: str | None) -> Surface:
         """Raises `InputError` if the world has no such server."""
         if server not in self._surfaces:
-            self._surfaces[server] = Surface(self.world, server, self.initial_observation)
+            self._surfaces[server] = Surface(self.world, server, self.initial_observation, self.lists_routes)
         return self._surfaces[server]
 
     def check_log(self) -> None:

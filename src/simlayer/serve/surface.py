@@ -31,9 +31,12 @@ def server_names(world: World) -> list[str | None]:
 
 
 class Surface:
-    """The tools, resources and prompts of one server. With no `server`, all; a shared name becomes `server__name`."""
+    """The tools, resources and prompts of one server. With no `server`, all; a shared name becomes `server__name`.
 
-    def __init__(self, world: World, server: str | None = None, initial_observation: str | None = None) -> None:
+    Beside other tools, routes are for HTTP clients, and are listed only with `lists_routes`.
+    """
+
+    def __init__(self, world: World, server: str | None, initial_observation: str | None, lists_routes: bool) -> None:
         names = server_names(world)
         if server is not None and server not in names:
             raise InputError(f"the world has no server called {server!r}; {suggest(server, filter(None, names))}")
@@ -41,7 +44,7 @@ class Surface:
         self._catalogs = [Catalog(world.recordings.episodes, name) for name in ([server] if server else names)]
         entries = [entry for entry in world.toolbox.entries.values() if server in (None, entry.server)]
         routes = by_function_name([tool for tool in world.tools if is_route(tool["name"])])
-        self._has_only_routes = len(routes) == len(world.tools)  # beside other tools, routes are for HTTP clients
+        self._lists_routes = lists_routes or len(routes) == len(world.tools)
         counts = Counter(entry.name for entry in entries)
         self._renamed = {e.id: f"{e.server}{_JOINER}{e.name}" for e in entries if e.server and counts[e.name] > 1}
         self._renamed |= {tool_id(tool): name for name, tool in routes.items()}
@@ -68,7 +71,7 @@ class Surface:
         """This surface's share of a simulation's tools, as clients require them."""
         shown = []
         for tool in tools:
-            if self._server in (None, tool.get("server")) and (self._has_only_routes or not is_route(tool["name"])):
+            if self._server in (None, tool.get("server")) and (self._lists_routes or not is_route(tool["name"])):
                 definition = {key: value for key, value in tool.items() if key != "server" and value is not None}
                 definition["name"] = self._renamed.get(qualified(tool["name"], tool.get("server")), tool["name"])
                 definition["inputSchema"] = {"type": "object", **definition.get("inputSchema", {})}

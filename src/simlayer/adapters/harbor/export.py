@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 import tomlkit
@@ -31,6 +32,7 @@ _TEMPLATE = Path(__file__).with_name("template")
 _SIDECAR = Path("environment", "world")
 _URL = "http://127.0.0.1:8642"  # the template has the port too
 _AGENT_SECONDS = 1800
+_NAME_LENGTH = 60
 
 _INSTRUCTION = """\
 Do the task below with the tools of the MCP server `world`. The shell has them too: `world` lists them, and \
@@ -117,9 +119,14 @@ def _has_solution(task: Task) -> bool:
 
 
 def _unused_name(text: str, taken: set[str]) -> str:
-    """A name that suits a folder, an image and Harbor's registry. It is added to `taken`."""
-    name = stem = re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "task"
-    while name in taken:
+    """A name that suits a folder, an image and Harbor's registry. It is added to `taken`.
+
+    One that loses letters gets a digest in any case, so that it does not pass to another task in a later export.
+    """
+    words = re.sub(r"[^a-z0-9]+", "-", re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", text)).lower())
+    name = stem = words[:_NAME_LENGTH].strip("-") or "task"
+    is_whole = text.isascii() and len(words) <= _NAME_LENGTH
+    while name in taken or (name == stem and not is_whole):
         name = f"{stem}-{jsontext.digest(text := f'{text}.')[:8]}"
     taken.add(name)
     return name

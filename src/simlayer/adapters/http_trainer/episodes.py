@@ -45,6 +45,7 @@ class TrainingEpisode(Wrapper):
         self.world, self.rollout = world, rollout
         host = Host(world, lambda _name: self)
         host.initial_observation = rollout.sim.config.initial_observation
+        host.lists_routes = True  # the agent was not written for this world, and has no other way to learn of them
         self.served = LiveEpisodes(host, 1, math.inf)  # this episode alone, as the apps of `serve` take it
         self.is_over = False
         self._bug: Ending | None = None
