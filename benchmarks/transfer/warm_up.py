@@ -1,151 +1,188 @@
-"""Does a policy that first learned to predict an environment become a better agent?
+"""Does a policy that first learned to predict an environment become a better agent, for the same tokens?
 
     cd benchmarks && python -m transfer.warm_up -o DIR
 
 It needs `make tools`.
 """
 
-import shutil
-from itertools import pairwise
+from functools import partial
+from itertools import compress, groupby
+from random import Random
+from statistics import fmean
 
 from msgspec.structs import replace
 
 import simlayer
 from simlayer.core import jsontext
-from simlayer.runtime.rollout import Rollout, RolloutConfig
-from simlayer.storage.files import read_lines
-from simlayer.train import recipe
-from simlayer.train.config import Agent, Config, Data, Evaluation, Imitation, Keep, Pools, Scratch, Stage
-from simlayer.train.run_dir import DONE
-from transfer import memory_tasks, policy, report, shell_tasks
-from transfer.memory_server import RealRollout
+from simlayer.storage.files import read_lines, write_json
+from simlayer.train import recipe, tokens
+from simlayer.train.agent.imitation import Demonstration
+from simlayer.train.config import Config, Data, Evaluation, Imitation, Keep, Pools, Stage
+from simlayer.train.data.build import build_data
+from simlayer.train.data.rows import Transcript, read_rows, read_summary
+from transfer import copying_base, graph_tasks, policy, report, study
+from transfer.graph_tasks import GROUPS, GraphRollout
+from transfer.memory_server import RealServer, learned_world
 from transfer.playing import Player
-from transfer.study import SEEDS, folder_for, in_workers, once, progress_of
 
-COVERED, UNCOVERED = "Covered: memory server", "Not covered: terminal"
-DOMAINS = {COVERED: memory_tasks, UNCOVERED: shell_tasks}
-WITHOUT, LONGER, WITH = ARMS = "No warm-up", "Longer imitation", "Warm-up"
-HELD_OUT, TURNS, TURN_TOKENS = 200, 3, 64
+WARM_UP_TOKENS, SHORT = 700_000, 200_000
+LONG = WARM_UP_TOKENS + SHORT
+HELD_OUT, TRAINED_ON, RECORDED = 450, 100, 40  # tasks to play, and real recordings to predict
 
-TASKS = 2000
+# The calls of each warm-up, and enough recordings that none comes twice. `echo` has the same words and layout, but
+# its replies need only copying: what `warm-up` gains over it comes from predicting the server's state.
+WARM_UPS = {"warm-up": (graph_tasks.any_calls, 4500), "echo": (graph_tasks.echoed_calls, 4500)}
+
+# The warm-up if any, the number of solutions, and the tokens spent on them. No fresh solution comes twice.
+ARMS = {
+    "Few solutions, short": (None, 320, SHORT),
+    "Few solutions, equal tokens": (None, 320, LONG),
+    "Few solutions, echo warm-up": ("echo", 320, SHORT),
+    "Few solutions, warm-up": ("warm-up", 320, SHORT),
+    "Fresh solutions, equal tokens": (None, 21_600, LONG),
+    "Fresh solutions, echo warm-up": ("echo", 4800, SHORT),
+    "Fresh solutions, warm-up": ("warm-up", 4800, SHORT),
+}
+
 CONFIG = Config(
-    scratch=Scratch(layers=2, width=128, vocabulary=800),
     data=Data(
         context=2048,
         terse=True,
+        without_state=1,
+        asked=0,
         keep=Keep(echo=1, boilerplate=1, transform=1),
-        pools=Pools(cpt=0.97, sft=0.01, rl=0.01, test=0.01),
+        pools=Pools(cpt=1, sft=0, rl=0, test=0),
     ),
     evaluation=Evaluation(rows=0, watched_rows=0),
-    cpt=Stage(
-        steps=1500, batch=4, micro_batch=4, learning_rate=1e-3, checkpoint_every=200, trainer={"adam_beta2": 0.95}
-    ),
-    imitation=Imitation(
-        tasks=200,
-        steps=400,
-        batch=8,
-        micro_batch=8,
-        learning_rate=1e-3,
-        checkpoint_every=200,
-        trainer={"adam_beta2": 0.95},
-    ),
-    agent=Agent(
-        steps=20,
-        batch=32,
-        micro_batch=16,
-        group=8,
-        learning_rate=1e-4,
-        max_turns=TURNS,
-        max_tokens=480,
-        system="",
-        trainer=policy.turns_of(TURN_TOKENS),
-    ),
+    cpt=Stage(batch=8, micro_batch=8, learning_rate=1e-2),
+    imitation=Imitation(batch=16, micro_batch=16, learning_rate=1e-2),
 )
 
-
-def worlds_of(folder, config, domain):
-    return DOMAINS[domain].write_worlds(folder / report.slug(domain), config.seed, TASKS, HELD_OUT)
-
-
-def recorded(train, folder):
-    """A world whose recordings are the calls of the training tasks. They hold no prompt and no answer."""
-    if not (folder / DONE).exists():
-        shutil.copytree(
-            train, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("tasks.jsonl", "recordings.jsonl")
-        )
-        world, episodes = simlayer.load(train), []
-        for task in world.tasks.values():
-            sim = world.start()
-            for call in [*task.spec.setup, *task.spec.solution]:
-                sim.step(call.tool, call.arguments)
-            episodes.append(sim.episode)
-        simlayer.write_episodes(folder / "recordings.jsonl", episodes)
-        (folder / DONE).touch()
-    return folder
+_TURN_TOKENS = 16
+_SAMPLE = 500  # rows of each kind that the vocabulary is made from
 
 
-def warm_up(folder, config):
-    """`simlayer train cpt`, on the covered domain alone. All arms share the vocabulary and the first weights."""
-    trains = {domain: worlds_of(folder, config, domain)[0] for domain in DOMAINS}
-    shown = [each for train in trains.values() for each in policy.solutions([train], config)]
-    base, output = policy.untrained(folder / "untrained", config, policy.texts_of(shown)), folder / "world-model"
-    source = recorded(trains[COVERED], folder / "recorded")
-    recipe.train(
-        recipe.Job(sources=[source], model=str(base), output=output, config=config, progress=progress_of(output)),
-        ["cpt"],
-    )
+class _Seed:
+    """One seed's tasks, recordings and models. Each is made when first needed, unless an earlier run left it."""
+
+    def __init__(self, folder, seed):
+        self.folder, self.seed, self.config = folder, seed, replace(CONFIG, seed=seed)
+        self.world = learned_world(folder / "world")
+        most = max(count for _, count, _ in ARMS.values())
+        self.held_out, self.tasks = graph_tasks.draw_apart(Random(f"tasks {seed}"), HELD_OUT, most)
+        self._solutions = []
+
+    def solutions(self, count):
+        unsolved = self.tasks[len(self._solutions) : count]
+        self._solutions += [graph_tasks.solved(task, self.world.start) for task in unsolved]
+        return self._solutions[:count]
+
+    def transcripts(self, name, start, draw_calls, count):
+        """`simlayer train data` on new recordings."""
+        home, random = self.folder / name, Random(f"{name} {self.seed}")
+        if read_summary(home / "data") is None:
+            episodes = [graph_tasks.draw_recording(random, start, str(number), draw_calls) for number in range(count)]
+            simlayer.write_episodes(home / "world/recordings.jsonl", episodes)
+            write_json(home / "world/world.yaml", {"format": 1, "domain": "mcp", "tools": list(self.world.tools)})
+            build_data([home / "world"], home / "data", self.config)
+        return read_rows(home / "data", "cpt", Transcript)
+
+    def make_base(self):
+        """All arms start from it. Gives how well it copies."""
+        chats = self.solutions(_SAMPLE)
+        for name, recordings in WARM_UPS.items():
+            chats += [row.messages for row in self.transcripts(name, self.world.start, *recordings)[:_SAMPLE]]
+        tokenizer = copying_base.make_tokenizer(chats, [*graph_tasks.WORDS, *(t["name"] for t in self.world.tools)])
+        return copying_base.make_base(self.folder / "base", tokenizer, self.seed)
+
+    def warm_up(self, name):
+        """`simlayer train cpt`. Gives the tokens that it took, and how well the model then predicts the real server."""
+        home = self.folder / name
+        chats = [row.messages for row in self.transcripts(name, self.world.start, *WARM_UPS[name])]
+        config = replace(self.config, cpt=self._lasting(self.config.cpt, chats, WARM_UP_TOKENS))
+        job = recipe.Job(sources=[home / "data"], model=str(self.folder / "base"), output=home / "model", config=config)
+        recipe.train(replace(job, progress=study.progress_of(job.output)), ["cpt"])
+        unseen = self.transcripts("real", RealServer, graph_tasks.any_calls, RECORDED)
+        return {"tokens": _tokens_of(job.output), "replies predicted": _predicted(job.output, unseen)}
+
+    def arm(self, name):
+        """Imitate. Gives the tokens that it took, and episodes on the real server: held-out tasks, then its own."""
+        warm_up, count, budget = ARMS[name]
+        base = self.folder / (f"{warm_up}/model" if warm_up else "base")
+        chats = self.solutions(count)
+        config = replace(self.config, imitation=self._lasting(self.config.imitation, chats, budget))
+        shown = [Demonstration([], chat) for chat in chats]
+        model = policy.imitated(base, self.folder / report.slug(name), config, shown)
+        tasks = [*self.held_out, *self.tasks[:TRAINED_ON]]
+        played = Player(model, graph_tasks.TURNS, _TURN_TOKENS, 150).play([GraphRollout(t, RealServer) for t in tasks])
+        return {"tokens": _tokens_of(model), "episodes": played}
+
+    def _lasting(self, stage, chats, budget):
+        """The stage with as many updates as take `budget` tokens of these chats."""
+        from transformers import AutoTokenizer
+
+        rows = AutoTokenizer.from_pretrained(self.folder / "base").apply_chat_template(chats, return_dict=False)
+        steps = round(budget / fmean(map(len, rows)) / stage.batch)
+        trainer = policy.falling_after(steps, 0.7) | {"logging_steps": 10, "bf16": False}
+        return replace(stage, steps=steps, checkpoint_every=steps, trainer=trainer)
 
 
-def tokens_of(stage):
-    """TRL counts from 0 again when it goes on from a checkpoint."""
-    counts = [
-        entry["num_tokens"]
-        for entry in map(jsontext.loads, read_lines(stage / "metrics.jsonl"))
-        if "num_tokens" in entry
-    ]
-    return sum(count for count, following in pairwise([*counts, 0]) if following < count)
+def _tokens_of(model):
+    """As the trainer counted them: every token read, without padding."""
+    return round(max(jsontext.loads(line).get("num_tokens", 0) for line in read_lines(model / "metrics.jsonl")))
 
 
-def evaluate(model, domain, test):
-    world = simlayer.load(test)
-    rollouts = [
-        RealRollout(task, 0, []) if domain == COVERED else Rollout.start(world, task.id, 0, [], RolloutConfig())
-        for task in world.tasks.values()
-    ]
-    return Player(model, TURNS, TURN_TOKENS).play(rollouts)
+def _predicted(folder, transcripts):
+    """The percentage of replies that greedy decoding would give exactly. The first, a random graph, is left out."""
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    model, tokenizer = (kind.from_pretrained(folder) for kind in (AutoModelForCausalLM, AutoTokenizer))
+    replies = []
+    for row in (tokens.of_transcript(tokenizer, each) for each in transcripts):
+        guesses = model(torch.tensor([row["input_ids"]])).logits[0].argmax(-1).tolist()
+        runs = groupby(zip(row["labels"][1:], guesses, strict=False), lambda pair: pair[0] != tokens.IGNORED)
+        replies += [all(label == guess for label, guess in run) for is_reply, run in runs if is_reply][1:]
+    return report.percent(replies)
 
 
-def arms(folder, config, domain):
-    """The episodes of each arm, before RL and after. `LONGER` spends the warm-up's tokens on more imitation."""
-    (train, test), episodes = worlds_of(folder, config, domain), {}
-    shown, home = policy.solutions([train], config), train.parent
-    for name in ARMS:
-        own, steps = home / report.slug(name), config.imitation.steps
-        if name == LONGER:
-            steps += round(
-                steps * tokens_of(folder / "world-model") / tokens_of(home / report.slug(WITHOUT) / "imitation")
-            )
-        base = folder / ("world-model" if name == WITH else "untrained")
-        before = policy.imitated(
-            base, own / "imitation", replace(config, imitation=replace(config.imitation, steps=steps)), shown
-        )
-        after = policy.reinforced(before, own / "reinforced", config, [train])
-        for when, model in (("before RL", before), ("after RL", after)):
-            episodes[f"{name}, {when}"] = once(
-                own / f"{report.slug(when)}.json", lambda model=model: evaluate(model, domain, test)
-            )
-    return episodes
+def run_seed(folder, seed):
+    run = _Seed(folder, seed)
+    copied = study.once(folder / "base.json", run.make_base)
+    warm = {name: study.once(folder / f"{name}.json", partial(run.warm_up, name)) for name in WARM_UPS}
+    passed, spent, by_kind = {}, {}, {}
+    for name, (warm_up, *_) in ARMS.items():
+        arm = study.once(folder / f"{report.slug(name)}.json", partial(run.arm, name))
+        flags = [episode["passed"] for episode in arm["episodes"]]
+        by_kind[name], by_group = (_rates(run.held_out, flags, key) for key in ("kind", "group"))
+        passed[name] = {"All": report.percent(flags[:HELD_OUT]), **{group: by_group[group] for group in GROUPS}}
+        passed[name]["Its training tasks"] = report.percent(flags[HELD_OUT:])
+        spent[name] = arm["tokens"] + (warm[warm_up]["tokens"] if warm_up else 0)
+    return {"Passed": passed, "notes": {"tokens": spent, "base copies": copied, "warm-ups": warm, "by kind": by_kind}}
 
 
-def run(folder, config, seeds):
-    """The episodes by arm, seed and domain."""
-    runs = [(folder / f"seed-{seed}", replace(config, seed=seed)) for seed in seeds]
-    played = in_workers([(warm_up, *run) for run in runs], [(arms, *run, domain) for domain in DOMAINS for run in runs])
-    by_seed = [dict(zip(DOMAINS, played[at :: len(runs)], strict=True)) for at in range(len(runs))]
-    return {name: [{domain: seed[domain][name] for domain in DOMAINS} for seed in by_seed] for name in played[0]}
+def _rates(tasks, flags, key):
+    values = [getattr(task, key) for task in tasks]
+    return {value: report.percent(compress(flags, (each == value for each in values))) for value in sorted({*values})}
 
+
+EXPERIMENT = study.Experiment(
+    name="warm-up",
+    settings={
+        "base": [copying_base.BLOCK, copying_base.WIDTH, copying_base.UPDATES, copying_base.BATCH, copying_base.RATE],
+        "tasks": [GROUPS, graph_tasks.WORDS, HELD_OUT, TRAINED_ON, RECORDED],
+        "warm-ups": [WARM_UP_TOKENS, {name: count for name, (_, count) in WARM_UPS.items()}],
+        "arms": ARMS,
+        "config": CONFIG,
+    },
+    seeds=range(1, 9),
+    run_seed=run_seed,
+    differences=[
+        (f"{solutions} solutions, warm-up", f"{solutions} solutions, {other}")
+        for solutions in ("Few", "Fresh")
+        for other in ("equal tokens", "echo warm-up")
+    ],
+)
 
 if __name__ == "__main__":
-    output = folder_for(__doc__, [CONFIG, TASKS, HELD_OUT])
-    pairs = [(f"{WITH}, after RL", f"{other}, after RL") for other in (WITHOUT, LONGER)]
-    report.write(output, "Passed", run(output, CONFIG, SEEDS), pairs)
+    study.main(EXPERIMENT, __doc__)

@@ -13,15 +13,3 @@ def set_tasks(world, tasks, **settings):
     (world / "world.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
     with replacing(world / "tasks.jsonl") as file:
         file.writelines(jsontext.dumps(task) + b"\n" for task in tasks)
-
-
-def drawn_apart(draw, train, held_out):
-    """Tasks to train on and to hold out, with no prompt in both. Held-out prompts all differ."""
-    tested, trained = {}, []
-    while len(tested) < held_out:
-        task = draw()
-        tested[task["prompt"]] = task
-    while len(trained) < train:
-        if (task := draw())["prompt"] not in tested:
-            trained.append(task)
-    return [[{"id": f"task-{n}", **task} for n, task in enumerate(tasks, 1)] for tasks in (trained, tested.values())]
