@@ -125,6 +125,19 @@ async def test_a_listed_task_of_any_world_is_the_body_of_a_reset(tmp_path):
         assert (await clients.grade(episode)).json()["passed"]
 
 
+async def test_a_reset_needs_the_world_only_if_several_have_the_task(tmp_path):
+    for key in "xy":
+        with_tasks(tmp_path / key, storing(key, "red"), COPY)
+    async with served(tmp_path) as clients:
+        found, shared, unknown = [
+            await clients.trainer.post("/reset", json={"task": task}) for task in ("y-red", "copy", "y-rde")
+        ]
+    assert (found.json()["world"], found.json()["prompt"]) == (str(tmp_path / "y"), "Set y to red.")
+    assert (shared.status_code, unknown.status_code) == (400, 400)
+    assert "2 worlds have the task 'copy', so give `world`" in shared.text
+    assert "did you mean 'y-red'" in unknown.text
+
+
 async def test_the_agent_can_ask_the_user(folder):
     async with served(folder) as clients:
         episode = await clients.reset("asking")

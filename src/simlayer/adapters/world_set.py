@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count, islice
 from pathlib import Path
 from random import Random, SystemRandom
@@ -89,11 +89,29 @@ class WorldSet:
     def choose(self, seed: int | None, world: str | None, task: str | None) -> EpisodeStart:
         """The start that a client asks for. The seed chooses what is not named, and is itself random if not given."""
         if task is not None and world is None and len(self.names) > 1:
-            raise InputError("there are several worlds, so give `world` with `task`")
+            world = self._only_world_with(task)
         seed = SystemRandom().getrandbits(31) if seed is None else seed
         random = Random(f"task {seed}")
         world = random.choice(self.names) if world is None else world
         return EpisodeStart(world, random.choice(self.tasks(world)) if task is None else task, seed)
+
+    def _only_world_with(self, task: str) -> str:
+        if not (worlds := self._worlds_by_task.get(task)):
+            raise InputError(f"no world has a task called {task!r}; {suggest(str(task), self._worlds_by_task)}")
+        if len(worlds) > 1:
+            raise InputError(
+                f"{len(worlds):,} worlds have the task {task!r}, so give `world` with it, such as {worlds[0]!r}"
+            )
+        return worlds[0]
+
+    @cached_property
+    def _worlds_by_task(self) -> dict[str, list[str]]:
+        """This opens every world."""
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            for task in self.world(name).tasks:
+                found.setdefault(task, []).append(name)
+        return found
 
     def _open(self, path: Path) -> World:
         return load_with(path, self._shared_model, self._answer_with, self._allow_code, self._execute)
