@@ -175,17 +175,34 @@ def test_a_name_stays_with_its_task_when_others_are_added(tmp_path):
     assert alone[0].startswith("world-")
 
 
+def test_names_of_like_ids_and_like_worlds_do_not_depend_on_their_order(tmp_path):
+    def names(*worlds):
+        output = tmp_path / "tasks"
+        export_harbor(WorldSettings(worlds=tuple(map(str, worlds))), output, faults=None, seed=0, force=True)
+        return {task.name: (task / "environment/world/folder/tasks.jsonl").read_text() for task in output.iterdir()}
+
+    tasks = [COPY | {"id": name} for name in ("a_b", "A-b", "a.b", "a-b")]
+    for folder in "xy":
+        (tmp_path / folder).mkdir()
+    one, other = with_tasks(tmp_path / "x/store", *tasks), with_tasks(tmp_path / "y/store", *tasks[::-1])
+    assert names(one) == names(other)
+    assert json.loads(names(one)["store-a-b"])["id"] == "a-b"
+    other = with_tasks(tmp_path / "y/Store", COPY | {"id": "a-b", "prompt": "Another."})
+    assert names(one, other) == (both := names(other, one))
+    assert len(both) == 5
+
+
 def test_a_rest_api_is_served_as_itself_too_and_its_routes_are_listed_beside_other_tools(tmp_path):
     spec = "format: 2\ndomain: http\ntools: [{name: GET /ping}, {name: help}]\n"
     spec += "rules: [{tool: GET /ping, text: '200 pong'}]"
-    ping = {"id": "ping", "prompt": "Ping.", "checks": [{"called": "GET /ping"}]}
+    ping = {"id": "ping", "prompt": "Ping.", "checks": [{"called": "GET /ping"}], "solution": [{"tool": "GET /ping"}]}
     export(with_tasks(tmp_path / "api", ping, spec=spec), tmp_path / "tasks")
     assert "REST API" in (tmp_path / "tasks/api-ping/instruction.md").read_text()
     with trial(tmp_path / "tasks/api-ping", tmp_path) as run:
         names = [json.loads(line)["name"] for line in run.shell("world").stdout.splitlines()]
         assert names == ["GET__ping", "help", "submit_answer"]
         assert "pong" in httpx2.get(f"{run.url}/ping").text
-        run.shell("""world submit_answer '{"answer": "Done."}'""")
+        assert "pong" in run.shell(f"{run.task}/solution/solve.sh").stdout
         assert run.rewards() == PASSED
 
 

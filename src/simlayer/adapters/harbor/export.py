@@ -3,7 +3,8 @@
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from simlayer.adapters.harbor.sidecar import EPISODE_FILE, OUTCOME_FILE, EpisodeSpec
 from simlayer.adapters.harbor.wheel import write_wheel
 from simlayer.adapters.submit_tool import submit_name
+from simlayer.adapters.world_set import EpisodeStart
 from simlayer.adapters.world_settings import WorldSettings
 from simlayer.code.runner import TOOLS_FILE
 from simlayer.core import jsontext
@@ -64,12 +66,12 @@ def export_harbor(
     _check(settings, output, force)
     worlds, config = settings.open()
     starts, export = list(worlds.starts(seed)), HarborExport()
-    names, world_files = set[str](), dict[str, _WorldFiles]()
+    world_files: dict[str, _WorldFiles] = {}
     with file_errors(output, "write"):
         output.resolve().parent.mkdir(parents=True, exist_ok=True)
         with draft_folder(output) as draft:
             wheel = write_wheel(draft.parent)
-            for done, start in enumerate(starts):
+            for done, (start, name) in enumerate(zip(starts, _names_of(starts), strict=True)):
                 progress("writing tasks", done, len(starts))
                 world = worlds.world(start.world)
                 if reason := _why_impossible(task := world.task(start.task), config):
@@ -78,7 +80,6 @@ def export_harbor(
                 if start.world not in world_files:
                     world_files = {start.world: _WorldFiles(Path(start.world), settings.allow_code)}
                 schedule = jsontext.copy(schedule_for_seed(world, task.id, start.seed, faults))
-                name = _unused_name(f"{world_files[start.world].name} {task.id}", names)
                 _write_task(draft / name, Rollout.start(world, task.id, start.seed, schedule, config))
                 episode = EpisodeSpec(replace(settings, worlds=("folder",)), task.id, start.seed, schedule)
                 (draft / name / _SIDECAR / EPISODE_FILE).write_bytes(jsontext.dumps(msgspec.to_builtins(episode)))
@@ -118,32 +119,42 @@ def _has_solution(task: Task) -> bool:
     return bool(task.spec.solution) or task.spec.answer is not None
 
 
-def _unused_name(text: str, taken: set[str]) -> str:
-    """A name that suits a folder, an image and Harbor's registry. It is added to `taken`.
+def _names_of(starts: Sequence[EpisodeStart]) -> list[str]:
+    """Those that worlds with like names would share get a digest of the world's path, all of them."""
+    names = [_name_of(_folder_of(Path(start.world)).name, start.task) for start in starts]
+    uses = Counter(names)
+    return [
+        name if uses[name] == 1 else f"{name}-{jsontext.digest(start.world)[:8]}"
+        for name, start in zip(names, starts, strict=True)
+    ]
 
-    One that loses letters gets a digest in any case, so that it does not pass to another task in a later export.
+
+def _name_of(world: str, task: str) -> str:
+    """A name that suits a folder, an image and Harbor's registry.
+
+    One that does not spell the task's id exactly gets a digest, so that it never depends on the world's other tasks.
     """
-    words = re.sub(r"[^a-z0-9]+", "-", re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", text)).lower())
-    name = stem = words[:_NAME_LENGTH].strip("-") or "task"
-    is_whole = text.isascii() and len(words) <= _NAME_LENGTH
-    while name in taken or (name == stem and not is_whole):
-        name = f"{stem}-{jsontext.digest(text := f'{text}.')[:8]}"
-    taken.add(name)
-    return name
+    plain = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", f"{world} {task}")).lower()
+    stem = (words := re.sub(r"[^a-z0-9]+", "-", plain))[:_NAME_LENGTH].strip("-") or "task"
+    is_exact = world.isascii() and re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", task) and len(words) <= _NAME_LENGTH
+    return stem if is_exact else f"{stem}-{jsontext.digest([world, task])[:8]}"
+
+
+def _folder_of(world: Path) -> Path:
+    return (world.parent if world.name == SPEC else world).resolve()
 
 
 class _WorldFiles:
     """The files that make a world, and no others of its folder. The tasks share one copy of each, by hard links."""
 
     def __init__(self, path: Path, allow_code: bool) -> None:
-        folder = (path.parent if path.name == SPEC else path).resolve()
+        folder = _folder_of(path)
         further: Mapping[str, Path | bytes] = read_folder(folder)[0].files
         if TOOLS_FILE in further and not allow_code:
             raise InputError(
                 f"{path / TOOLS_FILE}: a container does not allow the sandbox that this runs in; read it, and pass "
                 "--allow-code to run it without one, here and in the world's container"
             )
-        self.name = folder.name
         self._files = {name: file for name in (SPEC, STATE, RECORDINGS) if (file := inside(folder, name)).exists()}
         self._files |= {name: folder / name for name in further if name != TASKS}
         lines = read_lines(folder / TASKS) if TASKS in further else ()
