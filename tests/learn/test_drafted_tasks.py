@@ -3,12 +3,16 @@ import re
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 from support import KEY_VALUE, episode, write_lines
 
 import simlayer
+from simlayer.core.records import Action
 from simlayer.formats.importer import import_logs
 from simlayer.learn.learner import learn_folder
+from simlayer.learn.solutions import with_solution
 from simlayer.learn.tasks import draft_tasks
+from simlayer.runtime.rollout import Rollout, RolloutConfig
 from simlayer.runtime.world import World
 from simlayer.world.folder import Contents, read_folder
 
@@ -135,6 +139,39 @@ def test_a_user_who_chose_from_the_agents_list_names_the_choice(talks):
 def test_a_text_that_the_agent_worded_is_left_to_the_next_agent(talks):
     notes = [[("set", {"key": key, "value": "They rang"})] for key in ("K9", "K1")]
     assert [graded(talks, "own-words", calls) for calls in (*notes, [])] == ["passed", "failed", "failed"]
+
+
+def solution(world, task):
+    return [(call.tool, call.arguments) for call in world.tasks[task].spec.solution]
+
+
+def test_each_draft_has_a_solution_that_earns_1_and_uses_only_what_the_agent_was_told(store, talks):
+    for world, task in [(each, name) for each in (store, talks) for name in each.tasks]:
+        rollout = Rollout.start(world, task, 9, [], RolloutConfig())
+        seen = rollout.prompt
+        for tool, arguments in solution(world, task):
+            assert arguments.get("key", "") in seen
+            seen += rollout.step(tool, arguments).text
+        assert rollout.finish("Done.").reward == 1
+
+
+def test_a_solution_asks_and_reads_where_the_conversation_did(talks):
+    asking = "ask_user", {"question": "K7 or K8?"}
+    assert solution(talks, "chosen") == [("list", {}), asking, ("delete", {"key": "K8"})]
+
+
+def test_a_solution_leaves_out_a_read_of_an_id_that_only_the_recording_had(write_world):
+    spec = NOTES.replace("pin_note", "get_note")
+    spec += "- {tool: get_note, when: args.id not in state.notes, text: No such note, is_error: true}\n"
+    steps = ("add_note", {"text": "hi"}, '{"id": "N77"}'), ("get_note", {"id": "N77"}, "hi")
+    run = talk("e", [("user", "Add the notes hi and bye", 0)], *steps, ("add_note", {"text": "bye"}, '{"id": "N78"}'))
+    world = with_drafts(write_world(spec, recordings=[run]))
+    assert solution(world, "e") == [("add_note", {"text": "hi"}), ("add_note", {"text": "bye"})]
+
+
+def test_calls_that_do_not_pass_are_no_solution(store):
+    spec = replace(store.tasks["asked"].spec, solution=[])
+    assert with_solution(store, spec, [Action("set", {"key": "b c", "value": "other"})]) == spec
 
 
 def test_generated_ids_and_times_stay_out_of_a_draft(write_world):

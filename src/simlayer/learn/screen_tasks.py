@@ -15,6 +15,7 @@ from simlayer.domains.gui.replies import split
 from simlayer.domains.gui.tree import Screen
 from simlayer.domains.gui.visit import Visit, is_masked
 from simlayer.domains.gui.wording import action_in_words, item_in_words
+from simlayer.learn.solutions import with_solution
 from simlayer.runtime.cheaters import find_cheater
 from simlayer.runtime.replay import ReplayedStep, replay
 from simlayer.runtime.simulation import Simulation
@@ -43,7 +44,7 @@ def screen_task(world: World, episode: Episode, blank: TaskSpec) -> TaskSpec | N
         spec = replace(spec, checks=[*spec.checks, CheckSpec(no_denial=True)])
         passes = all(check.run(check_context(end))[0] for check in Task(spec, world, world.constraints).checks)
         if passes and find_cheater(world, spec, []) is None:
-            return spec
+            return with_solution(world, spec, [step.action for step in end.episode.steps])
     return None
 
 

@@ -20,6 +20,7 @@ from simlayer.core.state import leaves, map_scalars
 from simlayer.learn.conversation import Conversation, user_who_knows
 from simlayer.learn.fixed_tests import check_of_fix
 from simlayer.learn.screen_tasks import is_on_screens, screen_task
+from simlayer.learn.solutions import with_solution
 from simlayer.learn.solvable import Knowledge, fields_of, is_free_text, is_id
 from simlayer.learn.task_values import generated_in, without_generated
 from simlayer.runtime.cheaters import find_cheater
@@ -118,7 +119,9 @@ class _Drafter:
         usable = self._nameable()
         for count in dict.fromkeys((usable, usable // 2, min(usable, 1))):
             if count and (task := self._of_writes(count)):
-                return task
+                # The prompt, or else the user's last fact, gives every value of the writes, so they need no read.
+                asking = task.user.knows[-1:] if task.user else []
+                return with_solution(self._world, task, [*asking, *(self._recorded[at] for at in self._places[:count])])
         return None
 
     def _nameable(self, *, listed: bool = True) -> int:
@@ -148,8 +151,19 @@ class _Drafter:
         if not all(is_free_text(*each) for each in lacking):
             return None
         ids = [str(value) for write in writes for field, value in fields_of(write) if is_id(field, value)]
-        spec = self._blank(request, conversation.facts(chosen=ids))
-        return self._verified(spec, len(writes), {value for _, value in lacking})
+        spec = self._blank(request, facts := conversation.facts(chosen=ids))
+        if (task := self._verified(spec, len(writes), {value for _, value in lacking})) is None:
+            return None
+        return with_solution(self._world, task, list(self._script(conversation, facts)))
+
+    def _script(self, conversation: Conversation, facts: Sequence[UserFact]) -> Iterator[Action | UserFact]:
+        """The reads and writes up to the last write, and among them the facts, each where the user told it."""
+        steps = [turn.step for turn in conversation.turns if turn.role == "user"]
+        told = list(zip(steps[len(steps) - len(facts) :], facts, strict=True))
+        for at, call in enumerate(self._recorded[: self._places[-1] + 1]):
+            yield from (fact for step, fact in told if step == at)
+            if at in self._places or call.tool_id not in self._world.dependencies.writers:
+                yield call
 
     def _of_writes(self, count: int) -> TaskSpec | None:
         """The recording has at most the request. What else was said is gone, so the writes stand in for it."""
@@ -180,6 +194,7 @@ class _Drafter:
             recording=episode.id if has_own_start else None,
             instruction=episode.instruction,
             user=user_who_knows(facts),
+            scenarios=[episode.id],
         )
 
     def _verified(

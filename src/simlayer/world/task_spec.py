@@ -169,9 +169,10 @@ class TaskSpec(Struct, omit_defaults=True, kw_only=True):
         constraints: Added to the world's.
         checks: All must pass. A task that nothing could fail is refused.
         rubric: Statements that a judge model passes or fails. All must pass.
-        solution: Calls that pass the task, for imitation. Grading does not read them.
+        solution: Calls that pass the task, for imitation and for Harbor's oracle. `ask_user` may be among them. Grading
+            does not read them, and no agent is shown them.
         answer: The final answer that goes with `solution`.
-        scenarios: The recorded episodes that a variant came from.
+        scenarios: The recorded episodes that a drafted task or a variant came from.
         difficulty: How hard an invented task is.
         sql: The query that gave an invented search task its answer.
         sources: The URLs of the pages that hold that answer.

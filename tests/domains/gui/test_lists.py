@@ -126,6 +126,7 @@ def test_drafted_tasks_speak_of_items_and_pass_by_any_route(tmp_path):
     assert tasks
     assert all('"Product" is "' in task.prompt and "index" not in task.prompt for task in tasks)
     assert all('state["items"]' in task.checks[0].expect for task in tasks)
+    assert all(task.solution for task in tasks)
 
 
 def test_a_table_is_found_though_each_episode_adds_one_row(tmp_path):

@@ -17,6 +17,7 @@ from simlayer.invent.variants import shell
 from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields
 from simlayer.invent.variants.renaming import Renaming
 from simlayer.tasks.checks import action_of, says
+from simlayer.tasks.user import ASK_USER
 from simlayer.world.task_spec import TaskSpec
 
 _WALKS, _WALK_STEPS = 20, 25
@@ -40,8 +41,11 @@ def scenarios_of(player: WorldPlayer, seed: int, progress: Progress) -> list[Sce
         progress("distilling episodes", done, len(world.recordings.episodes))
         steps = [step for step in episode.steps if step.took_place and (step.fault or not step.reply.failed)]
         found.append(distil(player, replace(episode, steps=steps)))
+    recorded = {episode.id for episode in world.recordings.episodes}
     for task in world.tasks.values():
-        if task.spec.solution and not task.setup and (task.state is None or player.copyable(task.state) is not None):
+        # A task that came from an episode is that scenario again, and could carry it into the held-out set.
+        is_new = task.spec.solution and recorded.isdisjoint(task.spec.scenarios)
+        if is_new and not task.setup and (task.state is None or player.copyable(task.state) is not None):
             found.append(distil(player, episode_of(player, task.spec, task.state)))
     if player.is_shell and not world.recordings.episodes:
         for done in range(_WALKS):
@@ -62,7 +66,8 @@ def _walk(player: WorldPlayer, name: str, rng: random.Random) -> Scenario:
 
 def episode_of(player: WorldPlayer, task: TaskSpec, state: JsonObject | None) -> Episode:
     """A task's solution as an episode with no replies. Raises `SpecError`."""
-    calls = [action_of(call, player.world, "solution", at) for at, call in enumerate(task.solution)]
+    made = [(at, call) for at, call in enumerate(task.solution) if not (task.user and call.tool == ASK_USER["name"])]
+    calls = [action_of(call, player.world, "solution", at) for at, call in made]
     return Episode(
         id=f"task:{task.id}",
         domain=player.world.spec.domain,
