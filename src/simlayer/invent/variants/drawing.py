@@ -7,10 +7,12 @@ from typing import Final
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from simlayer.core.jsontext import JsonObject
+from simlayer.core.http import is_route
+from simlayer.core.http.routes import parameters_of
+from simlayer.core.jsontext import JsonObject, as_object
 from simlayer.core.records import Action
 from simlayer.core.state import get_in
-from simlayer.invent.variants import phrases, prompts, questions, shell
+from simlayer.invent.variants import phrases, prompts, questions, routes, shell
 from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields
 from simlayer.invent.variants.proof import UnfairTask, add_checks, call_spec
 from simlayer.invent.variants.renaming import Renaming
@@ -41,6 +43,7 @@ LEVELS: Final = {
 }
 
 _AS_REQUESTED = 0.4  # how often a scenario with a complete request of its own keeps it
+_JUST_ADDED = "the one that you just added"
 _BUILDING_SEED = 7_919  # not one that an episode is likely to get, so the ids made here are not made again
 
 
@@ -178,29 +181,42 @@ class _Draft:
         named = [
             str(value) for name, value in fields(move.call.arguments) if isinstance(value, str) or is_key_name(name)
         ]
-        aliases = {}
+        aliases, is_rest = {}, is_route(move.call.tool)
+        if is_rest and "if-match" in as_object(move.call.arguments.get("headers")):
+            return None  # the recorded version is not that of this record, and no user would name one
+        if is_rest:  # a path's parameter names a record, whatever it is called
+            named += [str(move.call.arguments.get(name)) for name in parameters_of(move.call.tool)]
         for earlier in self._solution:  # the user cannot know an id that is yet to be given out
             if used := set(earlier.minted).intersection(named):
-                if earlier is not self._solution[-1] or len(set(earlier.minted)) > 1:
+                if earlier is not self._solution[-1] or len(set(earlier.minted)) > 1 or earlier.has_ambiguous_id:
                     return None
-                aliases[used.pop()] = "the one that you just added"
+                aliases[used.pop()] = _JUST_ADDED
+        is_follow_up = bool(aliases)
         if self._rng.random() < indirect:
-            aliases = dict(self._described(named)) | aliases
-        return phrases.clause(move.call, self._rng, aliases)
+            aliases = dict(self._described(move, named)) | aliases
+        said = routes.clause(move, self._rng, aliases) if is_rest else phrases.clause(move.call, self._rng, aliases)
+        return None if is_follow_up and _JUST_ADDED not in said else said
 
-    def _described(self, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    def _described(self, move: PlayedCall, names: Sequence[str]) -> Iterator[tuple[str, str]]:
         """One of the names, and a description that picks it out both at the start and now."""
         for read in [self._lookup.call] if self._lookup else self._player.listings:
             first, now = (self._player.attempt(sim, read) for sim in (self._start, self._sim))
             if first and now:
                 before, after = questions.descriptions(first), questions.descriptions(now)
-                options = [
-                    (name, fact) for name in names for fact in before.get(name, ()) if fact in after.get(name, ())
-                ]
+                meant = [name for name in names if name in before and self._is_meant(name, now, move)]
+                options = [(name, fact) for name in meant for fact in before[name] if fact in after.get(name, ())]
                 if options:
                     self._lookup = first
                     yield self._rng.choice(options)
                     return
+
+    def _is_meant(self, name: str, listing: PlayedCall, move: PlayedCall) -> bool:
+        """Whether the listed record with this name is the one that `move` names. A number may be of another table."""
+        if not (name.isdecimal() or is_route(move.call.tool)):
+            return True
+        later = self._player.attempt(move.after, listing.call)
+        kinds = {kind for kind, key in questions.changed_records(listing, later) if key == name} if later else set()
+        return routes.subject_of(move) in kinds if is_route(move.call.tool) else bool(kinds)
 
     def _ask(self, plays: Sequence[tuple[Scenario, Renaming]]) -> list[str]:
         """End with a question that the request does not answer, and return what the answer must contain."""

@@ -47,7 +47,7 @@ def clause(call: Action, rng: random.Random, aliases: Aliases) -> str:
     if isinstance(undo := arguments.get(f"un{verb}"), bool):
         del arguments[f"un{verb}"]
         verb = f"un{verb}" if undo else verb
-    said = rng.choice(_VERBS.get(verb, (verb,)))
+    said = synonym(verb, rng)
     if noun and noun[0] in _PARTICLES:
         said, noun = f"{said} {noun[0]}", noun[1:]
     elif not noun and not verb.startswith("log"):
@@ -58,6 +58,10 @@ def clause(call: Action, rng: random.Random, aliases: Aliases) -> str:
     else:
         things = [_thing(verb, noun, arguments, rng, aliases)]
     return f"{said} {', and '.join(things)}".strip() + (f" in {call.server}" if call.server else "")
+
+
+def synonym(verb: str, rng: random.Random) -> str:
+    return rng.choice(_VERBS.get(verb, (verb,)))
 
 
 def _thing(verb: str, noun: list[str], arguments: JsonObject, rng: random.Random, aliases: Aliases) -> str:
@@ -94,7 +98,7 @@ def _thing(verb: str, noun: list[str], arguments: JsonObject, rng: random.Random
         head = f"{indefinite(singular(kind))} {called} {describe_value(value, {})}"
     else:
         head = describe_thing(kind, value, aliases)
-    return " ".join(filter(None, [head, *places, _details(rest, rng, aliases)]))
+    return " ".join(filter(None, [head, *places, describe_details(rest, rng, aliases)]))
 
 
 def _implied_noun(arguments: JsonObject) -> list[str]:
@@ -119,7 +123,8 @@ def _object_of(noun: list[str], arguments: JsonObject) -> str | None:
     return next((field for form in forms for field, name in names.items() if name == form), None)
 
 
-def _details(arguments: JsonObject, rng: random.Random, aliases: Aliases) -> str:
+def describe_details(arguments: JsonObject, rng: random.Random, aliases: Aliases) -> str:
+    """`with the colour "red" and no tags`, or nothing."""
     if not arguments:
         return ""
     style = rng.choice(("the {} {}", "the {} {}", "{1} as the {0}", "the {} set to {}"))

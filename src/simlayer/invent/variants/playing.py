@@ -10,7 +10,8 @@ from msgspec import UNSET, Struct
 
 from simlayer.core import jsontext
 from simlayer.core.errors import InputError
-from simlayer.core.jsontext import Json, JsonObject
+from simlayer.core.http import is_route
+from simlayer.core.jsontext import Json, JsonObject, as_object
 from simlayer.core.records import Action, Observation
 from simlayer.core.state import ABSENT, KeyPath, get_in, leaves
 from simlayer.runtime.simulation import Simulation
@@ -41,6 +42,11 @@ class PlayedCall(Struct, frozen=True, dict=True):
         return sorted(
             name for change in self.changes for name in generated_ids(change, self.before, self.call.arguments)
         )
+
+    @property
+    def has_ambiguous_id(self) -> bool:
+        """Whether an id that it was given also names something else, as where each table counts from 1."""
+        return not set(self.minted).isdisjoint(_names(self.before))
 
     @cached_property
     def references(self) -> set[tuple[KeyPath, bool]]:
@@ -86,7 +92,7 @@ class WorldPlayer:
         found: dict[str, Counter[str]] = defaultdict(Counter)
         for steps in self.world.recordings.by_tool.values():
             for step in (step for step in steps[:_STEPS_A_TOOL] if not step.reply.failed):
-                for name, value in fields([step.arguments, value_of(step.reply)]):
+                for name, value in fields([step.arguments, content_of(step.action, step.reply)]):
                     found[name][str(value)] += 1
         for rule in self.world.spec.rules:
             written = list(fields([rule.let, rule.json, rule.when, [change.value for change in rule.change]]))
@@ -120,7 +126,9 @@ class WorldPlayer:
     def shows_all(self, sim: Simulation, read: Action) -> bool:
         if (look := self.attempt(sim, read)) is None or not isinstance(reply := value_of(look.reply), dict | list):
             return False
-        shown = {leaf for _, leaf in leaves(reply)}
+        if is_route(read.tool) and "headers" in reply:  # an ETag tells apart two ways to one outcome
+            return False
+        shown = {leaf for _, leaf in leaves(content_of(read, look.reply))}
         return not look.changes and all(leaf in shown for _, leaf in leaves(look.before))
 
     def start(self, state: JsonObject | None, observation: str | None = None, seed: int = 0) -> Simulation:
@@ -145,6 +153,11 @@ class WorldPlayer:
         return PlayedCall(
             call, reply, before, changes, after, self.is_shell and not changes and after.state != sim.state
         )
+
+
+def content_of(call: Action, reply: Observation) -> Json:
+    """What a reply says about the state. Of a route that is the body, without the status and headers."""
+    return as_object(value_of(reply)).get("body") if is_route(call.tool) else value_of(reply)
 
 
 def fields(value: Json) -> Iterator[tuple[str, Json]]:

@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from simlayer.core import jsontext
 from simlayer.core.english import singular
+from simlayer.core.http import ADDRESS, is_route
 from simlayer.core.jsontext import Json, JsonObject
+from simlayer.invent.variants import routes
 from simlayer.invent.variants.phrases import clause, describe_thing, describe_value, label
 from simlayer.invent.variants.playing import PlayedCall, fields
 from simlayer.tasks.calls import value_of
@@ -27,8 +29,8 @@ class StateQuestion(Struct, frozen=True):
 
 def questions(move: PlayedCall, rng: random.Random) -> list[StateQuestion]:
     """What could be asked that the reply to a read answers."""
-    reply, found = value_of(move.reply), []
-    looking = clause(move.call, rng, {})
+    reply, found, is_rest = _shown(move), [], is_route(move.call.tool)
+    looking = routes.clause(move, rng, {}) if is_rest else clause(move.call, rng, {})
     if isinstance(reply, str):
         whole = jsontext.dumps(move.before).decode() if reply.strip() else ""  # far quicker than walking a large state
         if not any(jsontext.dumps(word).decode()[1:-1] in whole for word in reply.split()):
@@ -46,8 +48,11 @@ def questions(move: PlayedCall, rng: random.Random) -> list[StateQuestion]:
     given = [value for _, value in fields(move.call.arguments)]
     for kind, key, record in _records(reply):
         subject = describe_thing(kind, record[key], {})
+        if is_rest:  # "issue 5" would be taken for the one at `/issues/5`, which may have another id
+            subject = f"the {kind} whose {label(key)} is {describe_value(record[key], {})}"
         # A record that the call did not name may be known only within this reply.
-        lead = asking if not given or record[key] in given else f"{looking} and tell me"
+        is_named = not is_rest and (not given or record[key] in given)
+        lead = asking if is_named else f"{looking} and tell me"
         facts = ((field, _parts(value)) for field, value in record.items() if field != key)
         found += [StateQuestion(f"{lead} the {_noun(field)} of {subject}", parts) for field, parts in facts if parts]
     return found
@@ -55,7 +60,7 @@ def questions(move: PlayedCall, rng: random.Random) -> list[StateQuestion]:
 
 def descriptions(move: PlayedCall) -> dict[str, list[str]]:
     """For each record that a read lists, by its name or id, the descriptions that fit no other."""
-    records = list(_records(value_of(move.reply)))
+    records = list(_records(_shown(move)))
     facts = [(str(record[key]), f"the {kind} {fact}") for kind, key, record in records for fact in _facts(record, key)]
     uses = Counter(fact for _, fact in facts)
     found: dict[str, list[str]] = {}
@@ -63,6 +68,16 @@ def descriptions(move: PlayedCall) -> dict[str, list[str]]:
         if uses[fact] == 1:
             found.setdefault(name, []).append(fact)
     return found
+
+
+def changed_records(before: PlayedCall, after: PlayedCall) -> set[tuple[str, str]]:
+    """The kind, and the name or id, of each record that a read lists and later lists otherwise or not at all."""
+    later = [record for _, _, record in _records(_shown(after))]
+    return {(kind, str(record[key])) for kind, key, record in _records(_shown(before)) if record not in later}
+
+
+def _shown(move: PlayedCall) -> Json:
+    return routes.records_in(move) if is_route(move.call.tool) else value_of(move.reply)
 
 
 def _noun(field: str) -> str:
@@ -93,9 +108,12 @@ def _records(value: Json, kind: str = "item") -> Iterator[tuple[str, str, JsonOb
 
 
 def _parts(value: Json) -> list[str]:
-    """The texts to look for in an answer; none for a value with several spellings, such as true or 2.0."""
+    """The texts to look for in an answer; none for a value with several spellings, such as true or 2.0.
+
+    A link into a REST API is one, since an agent sees it with the address of the server that it calls.
+    """
     items = value if isinstance(value, list) else [value]
     plain = all(type(item) in (str, int) or (type(item) is float and not item.is_integer()) for item in items)
     texts = [str(item) for item in items]
     fitting = plain and len(texts) <= _MOST_PARTS and all(text.strip() and len(text) <= _LONGEST_PART for text in texts)
-    return texts if fitting else []
+    return texts if fitting and not any(ADDRESS in text for text in texts) else []

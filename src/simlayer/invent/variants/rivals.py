@@ -7,7 +7,7 @@ from itertools import islice
 
 from simlayer.core import jsontext
 from simlayer.core.jsontext import Json, JsonObject
-from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, fields
+from simlayer.invent.variants.playing import PlayedCall, WorldPlayer, content_of, fields
 from simlayer.tasks.answers.values import figure_of, tokens
 from simlayer.tasks.calls import value_of
 
@@ -22,7 +22,7 @@ def is_guessable(player: WorldPlayer, answer: Sequence[str], read: PlayedCall) -
 
     The state tells that, or the recordings if the state has the field only once.
     """
-    asked = {name for name, value in fields(value_of(read.reply)) if name and [str(value)] == answer}
+    asked = {name for name, value in fields(content_of(read.call, read.reply)) if name and [str(value)] == answer}
     counts = Counter(str(value) for name, value in _stored(read.before) if name in asked)
     if counts.total() < 2:
         counts = sum((player.field_values.get(name, Counter()) for name in asked), counts)
@@ -37,12 +37,12 @@ def rivals_of(player: WorldPlayer, answer: Sequence[str], prompt: str, moves: Se
     """
     if all(map(figure_of, answer)):
         return []
-    shown = [pair for move in moves if not move.changes for pair in fields(value_of(move.reply))]
+    shown = [pair for move in moves if not move.changes for pair in fields(content_of(move.call, move.reply))]
     stored = _stored(player.outcome(moves[-1].after))
     if asked := {name for name, value in shown if name and str(value) in answer}:
         found = [value for name, value in [*shown, *stored] if name in asked and isinstance(value, str)]
         found += [value for name in sorted(asked) for value in player.field_values.get(name, ())]
-        context = [value for name, value in fields(value_of(moves[-1].reply)) if name not in asked]
+        context = [value for name, value in fields(content_of(moves[-1].call, moves[-1].reply)) if name not in asked]
     else:
         # A bare word, such as a folder called "notes", may turn up in any report.
         found = [text for text in _lines_and_names(stored, answer) if len(tokens(text)) > 1]

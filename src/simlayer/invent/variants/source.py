@@ -25,8 +25,8 @@ def read_source(path: Path, allow_code: bool) -> Contents:
         InputError: If the world is malformed, or of a domain that has no variants.
     """
     contents, document = read_folder(path)
-    if (domain := contents.spec.domain) not in ("mcp", *FILE_DOMAINS):
-        raise InputError(f"{path}: variants are made of tool, terminal and swe worlds, not of {domain}")
+    if (domain := contents.spec.domain) not in ("mcp", "http", *FILE_DOMAINS):
+        raise InputError(f"{path}: variants are made of tool, REST, terminal and swe worlds, not of {domain}")
     redactor = default_redactor(in_code=domain in FILE_DOMAINS)
     state = redactor.redact(contents.state)
     recordings = list(map(redactor.redact_episode, contents.recordings))
