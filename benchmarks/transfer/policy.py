@@ -51,27 +51,16 @@ def untrained(folder, config, texts, pieces=()):
     if not (folder / DONE).exists():
         with recipe.in_this_process(recipe.Job(sources=(), model="", output=folder, config=config)):
             scratch.make_scratch(folder, texts, config.scratch, _CONTEXT, config.seed, [*CALL_TAGS, *pieces], _SPREAD)
-        _give_tools(folder, listed=False)
+        _give_tools(folder)
     return folder
 
 
-def downloaded(name, folder, *, lists_tools):
-    if not (folder / DONE).exists():
-        from transformers import AutoModelForCausalLM, AutoTokenizer, logging
-
-        logging.disable_progress_bar()
-        for kind in (AutoModelForCausalLM, AutoTokenizer):
-            kind.from_pretrained(name).save_pretrained(folder)
-        _give_tools(folder, listed=lists_tools)
-    return folder
-
-
-def _give_tools(folder, *, listed):
-    """Their schemas would be much of every episode's tokens, and a policy that imitates has no need of them."""
+def _give_tools(folder):
+    """The prompt does not list them: that would be most of an episode, and a policy that imitates needs no list."""
     from transformers import AutoTokenizer
 
     tokenizer = with_tools(AutoTokenizer.from_pretrained(folder), str(folder))
-    tokenizer.chat_template = ("" if listed else "{%- set tools = none %}") + tokenizer.chat_template
+    tokenizer.chat_template = "{%- set tools = none %}" + tokenizer.chat_template
     tokenizer.save_pretrained(folder)
     (folder / DONE).touch()
 

@@ -20,8 +20,6 @@ from simlayer.storage.files import read_json, write_json
 from simlayer.workers.pools import cores, open_pool
 from transfer import report
 
-SEEDS = (1, 2, 3)  # settings were chosen on seed 0, which has tasks of its own
-
 _REPORT_SECONDS = 30
 _CLOCK_SECONDS = 2
 
@@ -132,36 +130,17 @@ def _timed(path):
         write_json(path, round(time.monotonic() - began))
 
 
-def folder_for(description, settings, arguments=None):
-    """The folder that the command line names. One that other settings have written to is refused."""
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("-o", "--output", type=Path, required=True, help="the same folder again goes on from there")
-    folder = parser.parse_args(arguments).output.resolve()
-    wanted, kept = msgspec.json.decode(msgspec.json.encode(settings)), folder / "settings.json"
-    try:
-        if kept.exists() and read_json(kept) != wanted:
-            parser.error(f"{folder} holds a run with other settings")
-        if not kept.exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
-            parser.error(f"{folder} is not an empty folder, nor an earlier run")
-        write_json(kept, wanted)
-    except InputError as error:
-        parser.error(str(error))
-    return folder
-
-
-def in_workers(*rounds):
-    """A round is a list of jobs, each a function and its arguments. Gives the last round's results."""
-    os.environ["OMP_NUM_THREADS"] = str(max(cores() // max(1, *map(len, rounds)), 1))
+def in_workers(jobs):
+    """Each job is a function and its arguments. Fewer jobs than cores share the spare ones."""
+    os.environ["OMP_NUM_THREADS"] = str(max(cores() // max(len(jobs), 1), 1))
     for name in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):  # else each large tensor is paged in anew
         os.environ.setdefault(name, str(2**30))
     with closing(open_pool(None)) as pool:
-        for jobs in rounds:
-            threads = ThreadPoolExecutor(pool.size)
-            try:
-                results = list(threads.map(lambda job: pool.call(*job), jobs))
-            finally:
-                threads.shutdown(wait=False, cancel_futures=True)
-    return results
+        threads = ThreadPoolExecutor(pool.size)
+        try:
+            return list(threads.map(lambda job: pool.call(*job), jobs))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
 def once(path, work):
