@@ -21,8 +21,8 @@ def test_a_turns_instruction_amends_that_turn_alone(load, server):
     predicted = sim.predict(*GET, instruction="Spell out numbers.")
     reply = sim.step(*GET, instruction="Spell out numbers.")
     assert (reply, reply.text, reply.source) == (predicted, "one", "model")
-    assert "Spell out numbers." in server.last_turn()
-    assert server.last_turn().endswith(answers("1"))
+    assert answers("1") in server.last_turn()
+    assert server.last_turn().endswith("Spell out numbers.")
     asked = len(server.requests)
     assert (sim.step(*GET).text, len(server.requests)) == ("1", asked)
 

@@ -10,7 +10,7 @@ from simlayer.core.jsontext import Json, JsonObject
 from simlayer.core.records import Observation, Step
 from simlayer.models.answer import ERROR, PATCH, STRUCTURED, is_tagged, strip_fence
 from simlayer.models.chat import Message
-from simlayer.models.prompt import CallContext, DomainPrompt, Prompt, PromptBuilder, spell
+from simlayer.models.prompt import CallContext, DomainPrompt, Prompt, PromptBuilder, join_paragraphs, section, spell
 
 TEXT: Final = "observation"
 
@@ -81,6 +81,18 @@ class JsonBuilder(PromptBuilder):
 
     def patch_schema(self, question: CallContext) -> JsonObject:
         return _record({PATCH: _patch_schema(question)}) | _DEFINITIONS
+
+    def direction(self, question: CallContext, instruction: str | None, draft: Observation | None) -> str:
+        """The instruction comes last. A small model that reads the draft last only repeats it."""
+        if draft is None or not instruction:
+            return super().direction(question, instruction, draft)
+        effect = f' Add "{PATCH}" only if the state is to change in some other way, with the whole effect.'
+        return join_paragraphs(
+            section("Usual answer", self._answer(draft)),
+            "Change the usual answer as the simulation instructions ask. If none is about this action, change nothing."
+            + (effect if question.allows_patch else ""),
+            section("Simulation Instruction, for this turn", instruction),
+        )
 
     def correction(self, prompt: Prompt, said: str, problem: str) -> list[Message]:
         ask = "Answer again, with the JSON object alone."
