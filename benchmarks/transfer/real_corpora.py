@@ -20,6 +20,7 @@ from random import Random
 import msgspec
 
 import simlayer
+from simlayer.core.errors import InputError
 from simlayer.domains.search.pages import PAGES, Page, encode_pages
 from simlayer.storage.files import write_json
 from transfer.search_questions import VERSION, Question, has_value
@@ -57,7 +58,7 @@ def questions_in(folder, count, read):
         write_json(folder / "world.yaml", {"format": 1, "domain": "search", "settings": SETTINGS})
         kept = list(islice(_usable(questions, simlayer.load(folder).start(), _MOST_ALIKE * count), count))
         if len(kept) < count:
-            raise SystemExit(f"{folder.name} gives only {len(kept)} of {count} questions; this needs Debian 12")
+            raise InputError(f"{folder.name} gives only {len(kept)} of {count} questions; this needs Debian 12")
         return msgspec.to_builtins(kept)
 
     return msgspec.convert(once(folder.with_suffix(".json"), make), list[Question])
@@ -83,7 +84,7 @@ def debian():
     records = ({field: record[field] for field in _FIELDS} for record in map(message_from_string, listed.split("\n\n")))
     whole = {each["Package"]: each for each in records if all(each.values())}
     if len(whole) < 10_000:
-        raise SystemExit(f"apt knows only {len(whole)} packages; run `apt-get update`")
+        raise InputError(f"apt knows only {len(whole)} packages; run `apt-get update`")
     packages = [each | {"Maintainer": each["Maintainer"].partition("<")[0].strip(' "')} for each in whole.values()]
     return list(map(_package_page, packages)), _package_questions(Random(0).sample(packages, len(packages)))
 
@@ -114,7 +115,7 @@ def manual():
     pages, questions = [], []
     for path in paths:
         if not path.exists():
-            raise SystemExit(f"{path} is missing: this system's dpkg leaves out manual pages")
+            raise InputError(f"{path} is missing: this system's dpkg leaves out manual pages")
         if "NAME" in (sections := _sections(path)):
             name, _, chapter = path.stem.rpartition(".")
             sections["DESCRIPTION"] = sections.get("DESCRIPTION", "").partition("\n\n")[0]
@@ -158,8 +159,8 @@ def version_questions(name, sections, page):
 
 def _output(program, *arguments, given=None):
     if not shutil.which(program):
-        raise SystemExit(f"this needs Debian 12 with manpages-dev and groff-base, and {program} is not installed")
+        raise InputError(f"this needs Debian 12 with manpages-dev and groff-base, and {program} is not installed")
     done = subprocess.run([program, *arguments], input=given, capture_output=True, text=True, check=False)
     if done.returncode:
-        raise SystemExit(f"{program} failed: {done.stderr.strip()}")
+        raise InputError(f"{program} failed: {done.stderr.strip()}")
     return done.stdout
