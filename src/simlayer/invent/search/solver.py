@@ -15,6 +15,7 @@ from simlayer.invent.search.questions import interpret
 from simlayer.invent.search.reading import lists_members, mentions, names_in, read_members, read_value
 from simlayer.invent.search.templates import fill
 from simlayer.invent.search.theme import Column, Table, Theme, Value
+from simlayer.tasks.answers.prose import answers
 
 Call = Callable[[str, JsonObject], str]  # from a tool's name and arguments to the text of its reply
 
@@ -31,13 +32,15 @@ def solve(question: str, call: Call, *, themes: Sequence[Theme] | None = None, s
     researcher = _Skimmer(call) if snippets_only else _Reader(call)
     for plan in interpret(question, load_themes() if themes is None else themes):
         if answer := carry_out(plan, researcher):
-            return _written(plan, answer)
+            return _written(plan, answer, question)
     return NO_ANSWER
 
 
-def _written(plan: Plan, answer: Answer) -> str:
+def _written(plan: Plan, answer: Answer, question: str) -> str:
     if not isinstance(plan, TableQuery):
-        return f"{_sentence(plan, str(answer[0][0]))}\nAnswer: {answer[0][0]}"
+        said = _sentence(plan, value := str(answer[0][0]))
+        # A theme's wording may read as something else: "extends over 25 hectares".
+        return said if answers(said, answer[0][0], question, plan.column.choice or ()) else value
     grid: list[Sequence[Value | None]] = [plan.headings, ["---"] * len(plan.headings), *answer]
     return "\n".join(f"| {' | '.join('' if cell is None else str(cell) for cell in row)} |" for row in grid)
 
