@@ -30,7 +30,7 @@ LONG = WARM_UP_TOKENS + SHORT
 HELD_OUT, TRAINED_ON, RECORDED = 450, 100, 40  # tasks to play, and real recordings to predict
 
 # The calls of each warm-up, and enough recordings that none comes twice. `echo` has the same words and layout, but
-# its replies need only copying: what `warm-up` gains over it comes from predicting the server's state.
+# its replies need only copying, so it shows what those are worth without the server's state.
 WARM_UPS = {"warm-up": (graph_tasks.any_calls, 4500), "echo": (graph_tasks.echoed_calls, 4500)}
 
 # The warm-up if any, the number of solutions, and the tokens spent on them. No fresh solution comes twice.
