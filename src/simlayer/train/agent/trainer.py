@@ -15,7 +15,7 @@ _KL = "ref_per_token_logps"  # one more input, where the loss has a KL term
 _REPLIES_KEPT = 1024
 
 
-class AgentTrainer(GRPOTrainer):
+class AgentTrainer(GRPOTrainer):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
         self._tokens_of_replies = lru_cache(_REPLIES_KEPT)(self._tokenize_replies)
@@ -49,7 +49,7 @@ def share_prompts(model: Any) -> None:
 
     @torch.no_grad()
     def generate_sharing(input_ids: torch.Tensor, attention_mask: torch.Tensor, **options: Any) -> Any:
-        distinct, rows = torch.cat([input_ids, attention_mask], 1).unique(dim=0, return_inverse=True)
+        distinct, rows = torch.unique(torch.cat([input_ids, attention_mask], 1), dim=0, return_inverse=True)
         if len(distinct) < len(rows):
             ids, mask = (half[:, :-1] for half in distinct.chunk(2, dim=1))  # `generate` needs one token to read
             positions = (mask.cumsum(1) - 1).clamp(min=0)
@@ -67,7 +67,7 @@ def without_repeats(inputs: Any) -> Any:
     Without a KL term, so does an episode whose advantage is 0. One token stays if nothing else does.
     """
     episodes = torch.cat([inputs[name] for name in _EPISODE], 1)
-    _, kinds, counts = episodes.unique(dim=0, return_inverse=True, return_counts=True)
+    _, kinds, counts = torch.unique(episodes, dim=0, return_inverse=True, return_counts=True)
     means = torch.zeros_like(inputs["advantages"]).index_add(0, kinds, inputs["advantages"])[kinds] / counts[kinds]
     # TRL multiplies each token's loss by this mask.
     inputs = inputs | {"advantages": means, "tool_mask": inputs["tool_mask"] * counts[kinds, None]}
