@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Literal, get_args
 
 import msgspec
@@ -40,6 +41,11 @@ def render(value: Json, style: Style = "spaced", escape: bool = False) -> str:
     except UnicodeEncodeError:
         pass
     return json.dumps(value, indent=indent if indent > 0 else None, separators=(",", ":") if indent < 0 else None)
+
+
+def spellings(value: Json, text: str, styles: Sequence[Style] = STYLES) -> list[tuple[Style, bool]]:
+    """Each style, and whether it escapes, in which `render` gives `text` for `value`."""
+    return [(style, escape) for style in styles for escape in (False, True) if render(value, style, escape) == text]
 
 
 def parse(text: str) -> Json:

@@ -14,7 +14,7 @@ from simlayer.models.answer import MalformedAnswer
 from simlayer.models.chat import Completion
 from simlayer.models.fitting import GAP
 from simlayer.models.json_form import TEXT
-from simlayer.rules.styles import Style, render
+from simlayer.rules.styles import Style, render, spellings
 from simlayer.world.toolbox import ToolEntry
 
 _JSON_STYLES: tuple[Style, ...] = ("spaced", "compact", "indent2", "indent4")
@@ -55,9 +55,7 @@ def _as_recorded(value: Json, examples: Sequence[Observation]) -> str:
         (style, escape, example.text[len(text) :])
         for example in examples
         if isinstance(data := jsontext.parsed(text := example.text.rstrip()), dict | list)
-        for style in _JSON_STYLES
-        for escape in (False, True)
-        if render(data, style, escape) == text
+        for style, escape in spellings(data, text, _JSON_STYLES)
     )
     style, escape, ending = max(votes, key=votes.__getitem__, default=("spaced", False, ""))
     return render(value, style, escape) + ending

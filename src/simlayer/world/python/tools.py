@@ -10,7 +10,7 @@ from simlayer.core import jsontext
 from simlayer.core.errors import suggest
 from simlayer.core.records import Step
 from simlayer.rules.rule import CONTRADICTED
-from simlayer.rules.styles import STYLES, Style, render
+from simlayer.rules.styles import Style, spellings
 from simlayer.world.recordings import Recordings
 from simlayer.world.toolbox import Toolbox
 
@@ -64,9 +64,7 @@ def _spellings(steps: Iterable[Step]) -> "Counter[tuple[Style, bool]]":
     texts = (step.observation.strip() for step in steps)
     parsed = ((text, jsontext.parsed(text)) for text in texts if text[:1] in ("{", "[") and len(text) > 2)
     return Counter(
-        (style, escape)
+        spelling
         for text, data in islice((each for each in parsed if each[1] is not jsontext.NOT_JSON), _SPELLING_SAMPLES)
-        for style in STYLES
-        for escape in (False, True)
-        if render(data, style, escape) == text
+        for spelling in spellings(data, text)
     )
