@@ -2,11 +2,12 @@
 
 import json
 import logging
+from importlib.util import find_spec
 
 import pytest
 from models.scripted import observes, says
 from msgspec.structs import replace
-from support import episode, write_lines
+from support import episode, missing, write_lines
 from train.store import episodes_of
 
 import simlayer
@@ -42,6 +43,22 @@ def test_a_copy_of_a_training_source_cannot_be_unseen(tmp_path):
     one, copy = (write_lines(tmp_path / name, episodes_of(8)) for name in ("one.jsonl", "copy.jsonl"))
     with pytest.raises(simlayer.InputError, match=r"copy\.jsonl is to be unseen"):
         build_data([one], tmp_path / "rows", Config(data=Data(unseen=[str(copy)])))
+
+
+def test_a_training_source_itself_cannot_be_unseen(written, tmp_path):
+    with pytest.raises(simlayer.InputError, match="store is to be unseen"):
+        build_data([written.parent], tmp_path / "rows", Config(data=Data(unseen=[str(written)])))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "message"), [("store", "no unseen rows of"), ("other.jsonl", "context of")])
+def test_a_folder_of_data_must_have_been_made_with_the_unseen_source(data, tmp_path, name, message):
+    """The wrong context stops a run that gets past this check."""
+    if not find_spec("trl"):
+        missing("the `train` extra is not installed")
+    config = Config(data=Data(unseen=[str(data.parent / name)], context=1000))
+    with pytest.raises(simlayer.InputError, match=message):
+        recipe.train(recipe.Job(sources=[data], model="scratch", output=tmp_path / "out", config=config))
 
 
 def test_each_stage_is_compared_with_the_one_before_and_a_worse_one_is_named(data, server, caplog):

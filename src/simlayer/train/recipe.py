@@ -25,6 +25,7 @@ from simlayer.train import scratch
 from simlayer.train.config import STAGES, Config, StageName
 from simlayer.train.data.build import digest_of, make_rows, measure_of
 from simlayer.train.data.rows import Example, Summary, Transcript, read_rows, read_summary, write_data
+from simlayer.train.data.sources import name_sources
 from simlayer.train.evaluation import Answer, EvaluationReport, Processes, evaluate, gains
 from simlayer.train.learned import held_out, note_learned
 from simlayer.train.rewards import Rewarder
@@ -107,6 +108,8 @@ def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[RunFolder, Path, S
     """The run's folder, the folder of data and what it holds. Every input is checked before anything is replaced."""
     check_output(job)
     given = read_summary(Path(job.sources[0])) if len(job.sources) == 1 else None
+    if given and job.config.data.unseen:
+        _check_unseen(job)
     claim = _claim(job, stages, given or digest_of(job.sources, job.config))
     measure = measure_of(None if job.from_scratch else job.model, job.config.data.context)
     data, rows = Path(job.sources[0]) if given else job.output / DATA, None
@@ -117,6 +120,14 @@ def _prepared(job: Job, stages: Sequence[StageName]) -> tuple[RunFolder, Path, S
     if rows is not None:
         write_data(data, rows, summary)
     return claim, data, summary
+
+
+def _check_unseen(job: Job) -> None:
+    """A folder of data is used as it is, so it must have been made with the same unseen sources."""
+    made = {row.source.split("/")[0] for row in read_rows(Path(job.sources[0]), "test", Example) if row.unseen}
+    for name, path in name_sources(job.config.data.unseen).items():
+        if name.split("/")[0] not in made:
+            raise InputError(f"{job.sources[0]} has no unseen rows of {path}; make it again with `train data --unseen`")
 
 
 def _claim(job: Job, stages: Sequence[StageName], data: Summary | str) -> RunFolder:

@@ -88,9 +88,9 @@ def make_rows(
     trained = name_sources(paths)
     files = name_sources([*paths, *config.data.unseen])
     contents = {_digest(path) for path in trained.values()} if config.data.unseen else set()
-    for name in files.keys() - trained.keys():
-        if _digest(files[name]) in contents:
-            raise InputError(f"{files[name]} is to be unseen, and is among the sources to train on too")
+    for path in name_sources(config.data.unseen).values():
+        if _digest(path) in contents:
+            raise InputError(f"{path} is to be unseen, and is among the sources to train on too")
     for number, (name, path) in enumerate(files.items()):
         for doing in builder.add_source(name, path, unseen=name not in trained):
             progress(doing, number, len(files))
